@@ -34,7 +34,7 @@ shows() {
 }
 
 say "Starting three API servers and the manager"
-SOURCE=driftguard bin/sandbox up "$scratch/sandbox" >/dev/null
+SOURCE=driftguard CONTROLLERS=stand-in bin/sandbox up "$scratch/sandbox" >/dev/null
 ok east kubectl get memberclusters
 
 say "The shop runs on east and waits at zero on west"

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -123,14 +124,49 @@ func (c *Cluster) StartComponent(binary string, args ...string) (*Process, error
 // StartControllers runs the real kube-controller-manager until stop is called.
 // Meanwhile workloads have pods, and the stand-in for the nodes runs those.
 func (c *Cluster) StartControllers() (stop func(), err error) {
+	node, err := c.addNode(context.Background())
+	if err != nil {
+		return nil, err
+	}
 	c.startNodes(c.runPods)
 	p, err := c.StartComponent("kube-controller-manager", "--use-service-account-credentials",
 		"--service-account-private-key-file="+filepath.Join(c.dir, c.Name, "tls.key"), "--controller-start-interval=0",
-		"--controllers=deployment,replicaset,statefulset,garbagecollector,namespace,serviceaccount-token,job,cronjob")
+		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,horizontalpodautoscaling,garbagecollector,namespace,pvc-protection,serviceaccount-token")
 	return func() {
 		p.Kill()
+		_ = c.Delete(context.Background(), node)
 		c.startNodes(c.runWorkloads)
 	}, err
+}
+
+// awaitControllers runs a Deployment until it is ready, and has the garbage collector remove it again.
+func (c *Cluster) awaitControllers(ctx context.Context) error {
+	const manifest = `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: sandbox-probe, namespace: default},
+  spec: {selector: {matchLabels: {app: sandbox-probe}}, template: {metadata: {labels: {app: sandbox-probe}}, spec: {containers: [{name: probe, image: probe}]}}}}`
+	probe := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "sandbox-probe"}}
+	err := Steps(
+		func() error { return c.ApplyYAML(ctx, manifest) },
+		func() error {
+			return poll(ctx, func(ctx context.Context) (bool, error) {
+				err := c.Get(ctx, client.ObjectKeyFromObject(probe), probe)
+				return probe.Status.ReadyReplicas == 1, err
+			})
+		},
+		func() error {
+			return c.Delete(ctx, probe, client.PropagationPolicy(metav1.DeletePropagationForeground))
+		},
+		func() error {
+			return poll(ctx, func(ctx context.Context) (bool, error) {
+				err := c.Get(ctx, client.ObjectKeyFromObject(probe), probe)
+				return err != nil, client.IgnoreNotFound(err)
+			})
+		},
+	)
+	if err != nil {
+		return fmt.Errorf("waiting for the controllers of %s: %w", c.Name, err)
+	}
+	return nil
 }
 
 // Token returns a token of a ServiceAccount in driftguard's namespace.

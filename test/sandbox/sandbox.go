@@ -105,6 +105,23 @@ func (s *Sandbox) Up(ctx context.Context) error {
 	)
 }
 
+// StartControllers runs the real kube-controller-manager in every cluster, and returns when each has made a pod.
+func (s *Sandbox) StartControllers(ctx context.Context) error {
+	if _, err := os.Stat(filepath.Join(s.Assets, "kube-controller-manager")); err != nil {
+		return fmt.Errorf("real controllers need kube-controller-manager, which test/assets.sh fetches if micromamba is installed: %w", err)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, c := range s.clusters {
+		group.Go(func() error {
+			if _, err := c.StartControllers(); err != nil {
+				return err
+			}
+			return c.awaitControllers(ctx)
+		})
+	}
+	return group.Wait()
+}
+
 // Steps runs functions until one fails.
 func Steps(steps ...func() error) error {
 	for _, step := range steps {

@@ -86,6 +86,16 @@ func supervise(dir string) error {
 				return err
 			},
 			func() error {
+				switch controllers := os.Getenv("CONTROLLERS"); controllers {
+				case "", "stand-in":
+					return nil
+				case "real":
+					return s.StartControllers(ctx)
+				default:
+					return fmt.Errorf("CONTROLLERS is %q, but must be stand-in or real", controllers)
+				}
+			},
+			func() error {
 				switch source := os.Getenv("SOURCE"); source {
 				case "", "driftguard":
 					return s.Up(ctx)
