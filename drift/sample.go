@@ -6,8 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/memory"
 )
 
 // Role is what a cluster's replica counts say that it is doing.
@@ -24,7 +28,34 @@ const (
 type Sample struct {
 	Workloads []v1.Workload
 	Err       error
+	// Transient is set if Err is that of one read, from a member that is not known to be lost.
+	Transient bool
+
+	// DeletesClaims are the StatefulSets whose claims are deleted when they are scaled down.
+	DeletesClaims []v1.WorkloadRef
+	// Paused are the Deployments whose rollout is paused.
+	Paused []v1.WorkloadRef
+	// UIDs are those of the workloads, in no order.
+	UIDs []types.UID
+	// Namespaces has the UID of each in scope, or nothing for one that is gone. It is nil if they were not read.
+	Namespaces map[string]types.UID
+	// Memory is nil if the member's copy of the record was not asked for.
+	Memory *memory.Copy
+
+	// The rest costs too much to keep or to read for every sample. It is empty unless asked for.
+
+	// Selectors find each workload's pods.
+	Selectors map[v1.WorkloadRef]string
+	// Unready are above zero, and not fully ready.
+	Unready []v1.WorkloadRef
+	// Unsettled have pods by their status, or a controller that has yet to see their spec.
+	Unsettled []v1.WorkloadRef
+	// Pods are those in the scope's namespaces that have not ended.
+	Pods []Pod
 }
+
+// Lost reports whether the member is lost, which takes more than one failed read.
+func (s Sample) Lost() bool { return s.Err != nil && !s.Transient }
 
 // Role is Active if any workload is above zero, and Standby if there are workloads and none is.
 func (s Sample) Role() Role {
@@ -47,6 +78,18 @@ func (s Sample) Running() []v1.Workload {
 		}
 	}
 	return running
+}
+
+// Zeroable splits the running workloads into those that can be scaled to zero, and those that would lose their claims.
+func (s Sample) Zeroable() (safe, unsafe []v1.WorkloadRef) {
+	for _, w := range s.Running() {
+		if slices.Contains(s.DeletesClaims, w.WorkloadRef) {
+			unsafe = append(unsafe, w.WorkloadRef)
+		} else {
+			safe = append(safe, w.WorkloadRef)
+		}
+	}
+	return safe, unsafe
 }
 
 // Raises returns the workloads that are at zero and are wanted above it, with the wanted counts.

@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 )
@@ -65,13 +65,33 @@ func (s Scope) Overlaps(other Scope) bool {
 	if !slices.ContainsFunc(s.Namespaces, func(ns string) bool { return slices.Contains(other.Namespaces, ns) }) {
 		return false
 	}
-	byKey := map[string][]labels.Requirement{}
-	for _, r := range slices.Concat(s.requirements(), other.requirements()) {
-		byKey[r.Key()] = append(byKey[r.Key()], r)
-	}
-	for key, requirements := range byKey {
-		if !satisfiable(key, requirements) {
+	for key, requirements := range byKey(slices.Concat(s.requirements(), other.requirements())) {
+		if !slices.ContainsFunc(cases(key, requirements), func(set labels.Set) bool { return matches(requirements, set) }) {
 			return false
+		}
+	}
+	return true
+}
+
+// Equal reports whether two scopes are written alike.
+func (s Scope) Equal(other Scope) bool {
+	return slices.Equal(s.Namespaces, other.Namespaces) && s.Selector.String() == other.Selector.String()
+}
+
+// Covers reports whether every workload, existing or not, that is in the other scope is in this one.
+func (s Scope) Covers(other Scope) bool {
+	if labels.MatchesNothing(other.Selector) {
+		return true
+	}
+	if labels.MatchesNothing(s.Selector) || !sets.New(s.Namespaces...).HasAll(other.Namespaces...) {
+		return false
+	}
+	theirs := byKey(other.requirements())
+	for key, ours := range byKey(s.requirements()) {
+		for _, set := range cases(key, slices.Concat(ours, theirs[key])) {
+			if matches(theirs[key], set) && !matches(ours, set) {
+				return false
+			}
 		}
 	}
 	return true
@@ -82,17 +102,48 @@ func (s Scope) requirements() labels.Requirements {
 	return requirements
 }
 
-// satisfiable tries every case that the requirements can tell apart: the label
-// absent, each value that they name, and one that they cannot name.
-func satisfiable(key string, requirements []labels.Requirement) bool {
-	candidates := []labels.Set{{}, {key: "(any other value)"}}
+func byKey(requirements labels.Requirements) map[string]labels.Requirements {
+	grouped := map[string]labels.Requirements{}
 	for _, r := range requirements {
-		if r.Operator() == selection.In || r.Operator() == selection.Equals {
-			for _, value := range r.ValuesUnsorted() {
-				candidates = append(candidates, labels.Set{key: value})
-			}
+		grouped[r.Key()] = append(grouped[r.Key()], r)
+	}
+	return grouped
+}
+
+// cases returns every case that the requirements can tell apart: the label
+// absent, each value that they name, and one that they cannot name.
+func cases(key string, requirements labels.Requirements) []labels.Set {
+	all := []labels.Set{{}, {key: "(any other value)"}}
+	for _, r := range requirements {
+		for _, value := range r.ValuesUnsorted() {
+			all = append(all, labels.Set{key: value})
 		}
 	}
-	selector := labels.NewSelector().Add(requirements...)
-	return slices.ContainsFunc(candidates, func(set labels.Set) bool { return selector.Matches(set) })
+	return all
+}
+
+func matches(requirements labels.Requirements, set labels.Set) bool {
+	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return !r.Matches(set) })
+}
+
+// The limits of a selector. Its keys go into an expression that all the instances of a member share.
+const (
+	MaxSelectorKeys   = 32
+	MaxSelectorValues = 256
+)
+
+// CheckSelectorSize returns an error for a selector past the limits.
+func CheckSelectorSize(selector *metav1.LabelSelector) error {
+	if selector == nil {
+		return nil
+	}
+	keys, values := len(selector.MatchLabels)+len(selector.MatchExpressions), len(selector.MatchLabels)
+	for _, expression := range selector.MatchExpressions {
+		values += len(expression.Values)
+	}
+	if keys > MaxSelectorKeys || values > MaxSelectorValues {
+		return fmt.Errorf("spec.labelSelector has %d keys and %d values, but the limit is %d keys and %d values. Give the workloads one label in common, and select that",
+			keys, values, MaxSelectorKeys, MaxSelectorValues)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
@@ -37,11 +38,22 @@ func (r *Reconciler) announce(before, after *v1.DisasterInstance) {
 	if primary := r.Pool.Get(now.PrimaryCluster); was.PrimaryCluster != now.PrimaryCluster && primary != nil && primary.Local {
 		warning(v1.ReasonPrimaryIsHub, "%s", rules.Of(after).WhyExposed())
 	}
-	if now.FencedCluster != "" && now.FencedCluster != was.FencedCluster {
-		warning(v1.ReasonFencePending, "%s may still be running, and is zeroed once it answers while the primary runs", now.FencedCluster)
+	if now.PromotedCluster != "" && was.PromotedCluster == "" {
+		warning(v1.ReasonPromoted, "%s was promoted without the hub, and becomes the primary once the promoted workloads are ready", now.PromotedCluster)
 	}
-	if held := meta.FindStatusCondition(now.Conditions, v1.ConditionSyncHeld); meta.IsStatusConditionTrue(now.Conditions, v1.ConditionSyncHeld) &&
-		!meta.IsStatusConditionTrue(was.Conditions, v1.ConditionSyncHeld) {
+	if fence := newlyTrue(was, now, v1.ConditionFencePending); fence != nil {
+		warning(v1.Reason(fence.Reason), "%s", fence.Message)
+	}
+	if held := newlyTrue(was, now, v1.ConditionSyncHeld); held != nil {
 		warning(v1.ReasonSyncHeld, "%s", held.Message)
 	}
+}
+
+// newlyTrue returns a condition that has become True, or is True for another reason.
+func newlyTrue(was, now v1.DisasterInstanceStatus, conditionType string) *metav1.Condition {
+	old, c := meta.FindStatusCondition(was.Conditions, conditionType), meta.FindStatusCondition(now.Conditions, conditionType)
+	if c == nil || c.Status != metav1.ConditionTrue || old != nil && old.Reason == c.Reason {
+		return nil
+	}
+	return c
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,6 +26,7 @@ import (
 	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/readiness"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasterinstances/status,verbs=update,namespace=disaster-system
@@ -46,7 +48,10 @@ type Reconciler struct {
 	Pool     *member.Pool
 	Enforcer *enforce.Enforcer
 	Checker  *readiness.Checker
-	Events   record.EventRecorder
+	Keeper   *remember.Keeper
+	// FenceRefusals has the answer of a member that would not be zeroed.
+	FenceRefusals *fleet.Board
+	Events        record.EventRecorder
 
 	throttle fleet.Throttle
 }
@@ -56,7 +61,7 @@ func (r *Reconciler) Setup(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("instance").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		WatchesRawSource(r.Fleet.Wake(&r.Pool.Changes, &r.Enforcer.Changes, &r.Checker.Changes)).
+		WatchesRawSource(r.Fleet.Wake(&r.Pool.Changes, &r.Enforcer.Changes, &r.Checker.Changes, &r.Keeper.Changes, &r.FenceRefusals.Changes)).
 		Watches(&v1.DisasterOperation{}, hub.WakeInstance).
 		Complete(r)
 }
@@ -80,19 +85,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	}
 
 	var result reconcile.Result
-	samples := r.Pool.Cached(entry.Scope, instance.Clusters()...)
+	samples := needingRecords(instance, r.Keeper.Cached(entry))
 	next := rules.Advance(instance, operations, samples)
 	if decisive(di, next, samples) {
-		cached := next.Verdict(samples).Reason
-		// A lost member stays lost until its watches are back.
-		maps.Copy(samples, r.Pool.Live(ctx, entry.Scope, samples.Readable()...))
-		if next = rules.Advance(instance, operations, samples); next.Verdict(samples).Reason != cached {
+		cached, reason := next, next.Verdict(samples).Reason
+		maps.Copy(samples, needingRecords(instance, r.confirm(ctx, entry, next, samples)))
+		next = rules.Advance(instance, operations, samples)
+		if differ(cached, next) || next.Verdict(samples).Reason != reason {
 			result.RequeueAfter = resample
 		}
 	}
 
 	updated := di.DeepCopy()
 	render(updated, next, samples)
+	renderFence(updated, next, samples, r.FenceRefusals.Note(req.NamespacedName))
 	if enforcing, known := r.Enforcer.Condition(entry); known {
 		setCondition(updated, enforcing)
 	}
@@ -112,8 +118,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		}
 		return reconcile.Result{}, err
 	}
+	if instance.Behind(samples) {
+		r.Events.Eventf(updated, corev1.EventTypeNormal, string(v1.ReasonRecordAdopted), "a member held a newer record, in which %s is the primary", next.PrimaryCluster)
+	}
 	r.announce(di, updated)
 	return result, nil
+}
+
+// confirm reads the members live. A lost one stays lost until its watches are back.
+func (r *Reconciler) confirm(ctx context.Context, entry *fleet.Entry, next rules.Instance, cached drift.Samples) drift.Samples {
+	was := entry.Instance
+	// A plain drift is confirmed by the counts alone, which keeps it quick to detect.
+	if was.FSMState != v1.StatePending && was.Lineage.Generation == next.Lineage.Generation && was.PromotedCluster == "" &&
+		cached.Of(was.SecondaryCluster).Role() != drift.Active {
+		return r.Pool.Live(ctx, entry.Scope, cached.Readable()...)
+	}
+	return r.Keeper.Inspect(ctx, entry, remember.Focus{}, cached.Readable()...)
+}
+
+// needingRecords keeps an instance Pending while a member's copy cannot be read, since its roles may be in there.
+func needingRecords(instance rules.Instance, samples drift.Samples) drift.Samples {
+	for cluster, sample := range samples {
+		if instance.FSMState == v1.StatePending && sample.Memory != nil && sample.Memory.Err != nil {
+			samples[cluster] = drift.Sample{Err: sample.Memory.Err, Transient: true}
+		}
+	}
+	return samples
 }
 
 // showReadiness keeps what the status has until there is a newer report, unless that speaks of the other direction.
@@ -155,7 +185,10 @@ func (r *Reconciler) operations(ctx context.Context, di *v1.DisasterInstance) ([
 // decisive reports whether the samples would change more than the counts. Two
 // caches lag differently, so such a change needs a live read.
 func decisive(di *v1.DisasterInstance, next rules.Instance, samples drift.Samples) bool {
-	was, now := di.Status.Record, next.Record
-	was.Message, now.Message = "", ""
-	return !equality.Semantic.DeepEqual(was, now) || driftReason(di) != next.Verdict(samples).Reason
+	return differ(rules.Of(di), next) || driftReason(di) != next.Verdict(samples).Reason
+}
+
+func differ(a, b rules.Instance) bool {
+	a.Message, b.Message = "", ""
+	return !equality.Semantic.DeepEqual(a.Record, b.Record) || !equality.Semantic.DeepEqual(a.Lineage, b.Lineage)
 }

@@ -19,7 +19,7 @@ const maxWorkloads = 50
 // render writes into di's status all that follows from the instance and the samples.
 func render(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samples) {
 	verdict := instance.Verdict(samples)
-	di.Status.Record = instance.Record
+	di.Status.Record, di.Status.Lineage = instance.Record, instance.Lineage
 	di.Status.ObservedGeneration = di.Generation
 	di.Status.AvailableOperations = instance.Available()
 	di.Status.Workloads, di.Status.WorkloadsOmitted = workloads(instance, samples)
@@ -45,10 +45,33 @@ func syncHeld(instance rules.Instance) metav1.Condition {
 	if !instance.SyncHeld() {
 		return metav1.Condition{Type: v1.ConditionSyncHeld, Status: metav1.ConditionFalse, Reason: string(v1.ReasonNotHeld)}
 	}
+	if instance.PrimaryReplaced {
+		return metav1.Condition{
+			Type: v1.ConditionSyncHeld, Status: metav1.ConditionTrue, Reason: string(v1.ReasonPrimaryReplaced),
+			Message: fmt.Sprintf("a namespace or every workload was deleted on %s, so %s may hold the only copy of the data; move there without a final sync, or overwrite it with a forced resume or reprotect",
+				instance.PrimaryCluster, instance.SecondaryCluster),
+		}
+	}
 	return metav1.Condition{
 		Type: v1.ConditionSyncHeld, Status: metav1.ConditionTrue, Reason: string(v1.ReasonSecondaryHasRun),
 		Message: fmt.Sprintf("%s has been running and may hold the only copy of some writes; no sync runs until resume or reprotect", instance.SecondaryCluster),
 	}
+}
+
+// renderFence says what a pending fence is waiting for. refusal is the member's answer to the last attempt, if that failed.
+func renderFence(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samples, refusal string) {
+	fenced := instance.FencedCluster
+	if fenced == "" {
+		meta.RemoveStatusCondition(&di.Status.Conditions, v1.ConditionFencePending)
+		return
+	}
+	reason, message := v1.ReasonFencePending, fmt.Sprintf("%s may still be running, and is zeroed once it answers while %s runs", fenced, instance.Other(fenced))
+	if _, unsafe := samples.Of(fenced).Zeroable(); refusal != "" {
+		reason, message = v1.ReasonFenceRefused, fmt.Sprintf("%s is still running: %s", fenced, refusal)
+	} else if len(unsafe) > 0 {
+		reason, message = v1.ReasonDeletesClaims, fmt.Sprintf("%s may still be writing: %s", fenced, rules.WhyUnstoppable(fenced, unsafe))
+	}
+	setCondition(di, metav1.Condition{Type: v1.ConditionFencePending, Status: metav1.ConditionTrue, Reason: string(reason), Message: message})
 }
 
 func ready(instance rules.Instance, verdict drift.Verdict) metav1.Condition {

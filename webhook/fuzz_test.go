@@ -25,6 +25,7 @@ import (
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // deadHub is a hub that cannot be read, which leaves the handlers with the request and the index.
@@ -76,7 +77,7 @@ func FuzzAdmission(f *testing.F) {
 	}
 	gate.Fleet.Set(types.NamespacedName{Namespace: di.Namespace, Name: di.Name}, entry)
 
-	h := &Hub{Gate: gate, Objects: source, Identity: "manager"}
+	h := &Hub{Gate: gate, Objects: source, Store: &remember.Store{Pool: gate.Pool}, Identity: "manager"}
 	workload := func(ctx context.Context, req admission.Request) admission.Response {
 		return gate.workload(ctx, caller{member: gate.Pool.Get("west")}, req)
 	}
@@ -96,6 +97,9 @@ func FuzzAdmission(f *testing.F) {
 		{0, "shop", `"operation":"DELETE","resource":{"resource":"deployments"},"subResource":"scale"`, web, "null"},
 		{1, "disaster-system", `"operation":"CREATE"`, "null", `{"spec":{"instanceName":"shop","operationType":"failover"}}`},
 		{2, "disaster-system", `"operation":"UPDATE"`, "{}", instance},
+		{2, "disaster-system", `"operation":"DELETE"`, instance, "null"},
+		{2, "disaster-system", `"operation":"DELETE"`, strings.Replace(instance, `"Failed"`, `"FailingOver"`, 1), "null"},
+		{2, "disaster-system", `"operation":"UPDATE"`, instance, strings.Replace(instance, `["shop"]`, `["other"]`, 1)},
 		{3, "disaster-system", `"operation":"UPDATE","userInfo":{"username":"me"}`, instance, instance},
 		{4, "", `"operation":"DELETE","kind":{"kind":"MemberCluster"}`, web, "null"},
 		{5, "disaster-system", `"operation":"CREATE"`, "null", `{"metadata":{"ownerReferences":[{"kind":"CronJob","name":"copy"}]}}`},
@@ -118,6 +122,9 @@ func FuzzAdmission(f *testing.F) {
 		// A recovered panic is a 500, and a 409 or 422 would make some clients delete the workload.
 		switch result := review.Response.Result; {
 		case review.Response.Allowed:
+			if why := mustRefuse(int(route)%len(routes), body); why != "" {
+				t.Fatalf("admitted %s", why)
+			}
 		case result.Message == "":
 			t.Fatal("a refusal gives no reason")
 		case result.Code != http.StatusBadRequest && result.Code != http.StatusForbidden && result.Code != http.StatusServiceUnavailable:

@@ -7,13 +7,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"driftguard.io/driftguard/internal/hub"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // The match conditions of these entries are in config/webhook/conditions.yaml.
 //
 // +kubebuilder:webhookconfiguration:mutating=false,name=driftguard-hub
 // +kubebuilder:webhook:name=operations.driftguard.io,path=/hub/operations,groups=driftguard.io,versions=v1,resources=disasteroperations,verbs=create;delete,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
-// +kubebuilder:webhook:name=instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=create;update,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
+// +kubebuilder:webhook:name=instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=create;update;delete,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
+// +kubebuilder:webhook:name=deleted-instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=delete,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=status.driftguard.io,path=/hub/status,groups=driftguard.io,versions=v1,resources=disasterinstances/status;disasteroperations/status,verbs=update,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=in-use.driftguard.io,path=/hub/in-use,groups=driftguard.io,versions=v1,resources=disasterconfigs;memberclusters,verbs=delete,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=sync-jobs.driftguard.io,path=/hub/jobs,groups=batch,versions=v1,resources=jobs,verbs=create,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
@@ -23,6 +25,7 @@ type Hub struct {
 	*Gate
 
 	Objects *hub.Source
+	Store   *remember.Store
 	// Identity is the manager's user name on the hub.
 	Identity string
 }

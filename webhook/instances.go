@@ -8,16 +8,21 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
 )
 
 // instance checks only what a request changes, so that an old fault never blocks an override.
 func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Response {
+	if req.Operation == admissionv1.Delete {
+		return h.deleteInstance(ctx, req)
+	}
 	di, err := decode[v1.DisasterInstance](req.Object, "object")
 	old := &v1.DisasterInstance{}
 	if err == nil && req.Operation == admissionv1.Update {
@@ -35,6 +40,13 @@ func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Res
 		return unavailable(err)
 	}
 
+	// An instance from before the limit goes on working, and can be edited in other ways.
+	if !equality.Semantic.DeepEqual(old.Spec.LabelSelector, di.Spec.LabelSelector) {
+		if err := drift.CheckSelectorSize(di.Spec.LabelSelector); err != nil {
+			return refuse(what, "%v", err)
+		}
+	}
+
 	var warnings []string
 	if !equality.Semantic.DeepEqual(old.Spec, di.Spec) {
 		if err := h.checkSpec(entry, req.Operation == admissionv1.Update); err != nil {
@@ -49,12 +61,57 @@ func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Res
 		}
 	}
 
+	if req.Operation == admissionv1.Update {
+		if response := h.changeScope(ctx, req, old, entry); !response.Allowed {
+			return response
+		}
+	}
 	if overrideChanged(old, di) {
 		if err := h.checkOverride(req, di); err != nil {
 			return refuse(what, "%v", err)
 		}
 	}
 	return admission.Allowed("").WithWarnings(warnings...)
+}
+
+func (h *Hub) changeScope(ctx context.Context, req admission.Request, old *v1.DisasterInstance, next *fleet.Entry) admission.Response {
+	entry, err := h.Objects.Compile(ctx, old, h.Objects.Live)
+	if err != nil {
+		return unavailable(err)
+	}
+	if entry.Scope.Equal(next.Scope) {
+		return admission.Allowed("")
+	}
+	change := rules.ScopeChange{Narrows: !next.Scope.Covers(entry.Scope), Overridden: time.Now().Before(next.OverrideEnd)}
+	samples := h.Pool.Live(ctx, entry.Scope, entry.Instance.Clusters()...)
+	what := "changing the scope of " + old.Name
+	if change.Narrows {
+		what = "narrowing the scope of " + old.Name
+	}
+	return h.Answer(req, what, Ruling{rules.ChangeScope(entry.Instance, change, samples), entry, samples}, v1.ReasonOperationRefused)
+}
+
+func (h *Hub) deleteInstance(ctx context.Context, req admission.Request) admission.Response {
+	di, err := decode[v1.DisasterInstance](req.OldObject, "oldObject")
+	if err != nil {
+		return malformed(err)
+	}
+	if di.Status.PrimaryCluster == "" {
+		return admission.Allowed("")
+	}
+	entry, err := h.Objects.Compile(ctx, di, h.Objects.Live)
+	if err != nil {
+		return unavailable(err)
+	}
+	// The status is about to go, and its last change may not have reached the members.
+	clusters := entry.Instance.Clusters()
+	var holders []v1.ClusterName
+	if ptr.Deref(req.DryRun, false) || entry.Instance.Moving() {
+		holders = h.Store.Holders(ctx, entry, clusters...)
+	} else {
+		holders = h.Store.Persist(ctx, entry, clusters...)
+	}
+	return h.Answer(req, "deleting "+entry.Instance.String(), Ruling{Decision: rules.DeleteInstance(entry.Instance, holders), Entry: entry}, v1.ReasonOperationRefused)
 }
 
 // checkOverride validates an instance's new override, and records who set it.

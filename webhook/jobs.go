@@ -12,6 +12,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // job closes the gap that suspending leaves: a schedule can fire before the manager has acted.
@@ -43,7 +44,7 @@ func (h *Hub) job(ctx context.Context, req admission.Request) admission.Response
 		} else if err != nil {
 			return unavailable(err)
 		}
-		samples := h.Pool.Live(ctx, entry.Scope, entry.Instance.Clusters()...)
+		samples := h.Store.Inspect(ctx, entry, remember.Focus{PodsOn: entry.Instance.SecondaryCluster}, entry.Instance.Clusters()...)
 		return h.Answer(req, what, Ruling{rules.Job(entry.Instance, cronJob, samples), entry, samples}, v1.ReasonOperationRefused)
 	}
 	return admission.Allowed("")

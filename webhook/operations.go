@@ -11,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/member"
 )
 
 func (h *Hub) operation(ctx context.Context, req admission.Request) admission.Response {
@@ -36,8 +38,17 @@ func (h *Hub) operation(ctx context.Context, req admission.Request) admission.Re
 	} else if err != nil {
 		return unavailable(err)
 	}
-	samples := h.Pool.Live(ctx, entry.Scope, entry.Instance.Clusters()...)
-	response := h.Answer(req, what, Ruling{rules.Operation(entry.Instance, op.Spec, samples), entry, samples}, v1.ReasonOperationRefused)
+	instance := entry.Instance
+	if op.Spec.OperationType == v1.OperationCancel && instance.ActiveOperation == nil {
+		if instance.Waiting, err = h.Objects.Waiting(ctx, instance); err != nil {
+			return unavailable(err)
+		}
+	}
+	// The namespaces show a replaced primary before the status does.
+	samples := member.SampleEach(instance.Clusters(), func(cluster v1.ClusterName) drift.Sample {
+		return h.Pool.Inspect(ctx, cluster, member.Inspection{Scope: entry.Scope})
+	})
+	response := h.Answer(req, what, Ruling{rules.Operation(instance, op.Spec, samples), entry, samples}, v1.ReasonOperationRefused)
 	if di, ok := entry.Object.(*v1.DisasterInstance); ok && response.Allowed && op.Spec.OperationType == v1.OperationFailover {
 		response = response.WithWarnings(readinessWarnings(di.Status.Findings)...)
 	}

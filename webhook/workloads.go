@@ -94,7 +94,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 				continue
 			}
 			t := w.transition(e.Scope)
-			t.Stopping = stopping
+			t.Stopping, t.DeletesClaims = stopping, w.deletesClaims(samples[n])
 			if d := rules.Write(e.At(now), t, samples[n]); d.Answer > firmest.Answer {
 				firmest = Ruling{Decision: d, Entry: e, Samples: samples[n]}
 			}

@@ -2,8 +2,10 @@ package webhook
 
 import (
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -28,6 +30,8 @@ type side struct {
 	replicas int32
 	// labels is nil while unknown, as it is for a Scale.
 	labels labels.Labels
+	// whenScaled is a StatefulSet's policy for its claims. A Scale has none.
+	whenScaled appsv1.PersistentVolumeClaimRetentionPolicyType
 }
 
 // counted is the little that is decoded of a Deployment, a StatefulSet or a Scale.
@@ -37,7 +41,8 @@ type counted struct {
 		Labels labels.Set `json:"labels"`
 	} `json:"metadata"`
 	Spec struct {
-		Replicas *int32 `json:"replicas"`
+		Replicas  *int32                                                 `json:"replicas"`
+		Retention appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy"`
 	} `json:"spec"`
 }
 
@@ -75,7 +80,7 @@ func (w *write) decodeSide(raw runtime.RawExtension, field string) (*side, error
 	if w.scale {
 		return &side{replicas: ptr.Deref(object.Spec.Replicas, 0)}, nil
 	}
-	return &side{replicas: ptr.Deref(object.Spec.Replicas, 1), labels: object.Metadata.Labels}, nil
+	return &side{replicas: ptr.Deref(object.Spec.Replicas, 1), labels: object.Metadata.Labels, whenScaled: object.Spec.Retention.WhenScaled}, nil
 }
 
 // in takes a workload whose labels are unknown to be in scope.
@@ -96,6 +101,17 @@ func (w write) transition(scope drift.Scope) rules.Transition {
 		t.New = w.after.replicas
 	}
 	return t
+}
+
+// deletesClaims reports whether the write zeroes a StatefulSet that loses its claims by that.
+func (w write) deletesClaims(samples drift.Samples) bool {
+	if w.before == nil || w.after == nil || w.before.replicas == 0 || w.after.replicas > 0 {
+		return false
+	}
+	if w.scale {
+		return slices.Contains(samples.Of(w.cluster).DeletesClaims, w.ref)
+	}
+	return w.after.whenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 }
 
 func (w write) describe(scope drift.Scope) string {

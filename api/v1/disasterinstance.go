@@ -150,8 +150,12 @@ type Record struct {
 	Paused bool `json:"paused,omitempty"`
 	// The secondary has been running since the last resume or reprotect, which holds sync.
 	SecondaryHasRun bool `json:"secondaryHasRun,omitempty"`
-	// A cluster that a forced move left running. It is zeroed when it answers.
+	// The primary has lost a namespace or all its workloads, and perhaps its data, which holds sync.
+	PrimaryReplaced bool `json:"primaryReplaced,omitempty"`
+	// A cluster that a forced move or a promotion left running. It is zeroed when it answers.
 	FencedCluster ClusterName `json:"fencedCluster,omitempty"`
+	// The secondary, while it runs because of a promotion that has not been adopted.
+	PromotedCluster ClusterName `json:"promotedCluster,omitempty"`
 	// The one operation that may act on the instance.
 	ActiveOperation *ActiveOperation `json:"activeOperation,omitempty"`
 }
@@ -168,6 +172,26 @@ type ActiveOperation struct {
 	ToCluster ClusterName `json:"toCluster"`
 	// Where the instance returns to if the operation changes nothing.
 	Before Standing `json:"before"`
+	// The fence that was pending, and is again if the operation does not take effect.
+	FencedBefore ClusterName `json:"fencedBefore,omitempty"`
+}
+
+// Lineage orders the record on the hub and its copies in the members.
+type Lineage struct {
+	// Rises with each change to the roles, a hold, a pause or a fence. The highest copy wins.
+	Generation int64 `json:"generation,omitempty"`
+	// The generation at which a move or a promotion last took effect.
+	LastMove int64 `json:"lastMove,omitempty"`
+	// What was last seen on the primary.
+	Footprint *Footprint `json:"footprint,omitempty"`
+}
+
+// Footprint tells an application in one cluster from one that was made anew under the same names.
+type Footprint struct {
+	// The UID of each namespace in scope, or nothing for one that does not exist.
+	Namespaces map[string]types.UID `json:"namespaces,omitempty"`
+	// The lowest few UIDs of the workloads.
+	Workloads []types.UID `json:"workloads,omitempty"`
 }
 
 // Kind is the kind of a workload.
@@ -213,6 +237,8 @@ type WorkloadStatus struct {
 type DisasterInstanceStatus struct {
 	Record `json:",inline"`
 
+	// What orders this status and the members' copies of it.
+	Lineage Lineage `json:"lineage,omitzero,omitempty"`
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The operations that this state offers. repair is never listed.
@@ -223,7 +249,7 @@ type DisasterInstanceStatus struct {
 	WorkloadsOmitted int32 `json:"workloadsOmitted,omitempty"`
 	// The 20 worst findings of the last failover readiness checks.
 	Findings []Finding `json:"findings,omitempty"`
-	// RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready.
+	// RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready; and FencePending while there is a fence.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

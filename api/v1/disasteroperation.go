@@ -75,7 +75,7 @@ type DisasterOperationSpec struct {
 	OperationType OperationType `json:"operationType"`
 	// The cluster that must be primary afterwards: required for repair, checked when given.
 	ToCluster ClusterName `json:"toCluster,omitempty"`
-	// Do not wait for the cluster being left, and run no final sync.
+	// In a move, do not wait for the cluster being left, and run no final sync. In resume and reprotect, lift the hold of a replaced primary.
 	// +kubebuilder:default=false
 	Force bool `json:"force,omitempty"`
 	// Do not run the failover readiness checks.
@@ -168,6 +168,24 @@ type Move struct {
 	TargetWasActive bool `json:"targetWasActive,omitempty"`
 	// The cluster being left could not be zeroed, and is to be fenced.
 	Fence bool `json:"fence,omitempty"`
+	// The workloads that Preflight found, against which every later step is judged.
+	Found *Found `json:"found,omitempty"`
+}
+
+// Found is what a move's Preflight found in the two clusters.
+type Found struct {
+	// Every workload of the cluster being left, running or not.
+	Source []PodSource `json:"source,omitempty"`
+	// Those to raise that the other cluster lacked. The final sync may yet create them.
+	Absent []WorkloadRef `json:"absent,omitempty"`
+}
+
+// PodSource is a workload and the way to find its pods, which can outlive it.
+type PodSource struct {
+	WorkloadRef `json:",inline"`
+
+	// The label selector of its pods.
+	Selector string `json:"selector,omitempty"`
 }
 
 // DisasterOperationStatus is the operation's journal.
@@ -186,6 +204,8 @@ type DisasterOperationStatus struct {
 	Move *Move `json:"move,omitempty"`
 	// The UID of the running operation that this one stops.
 	Stops types.UID `json:"stops,omitempty"`
+	// The UIDs of the operations that were waiting for the instance, and that this cancel ends.
+	Withdraws []types.UID `json:"withdraws,omitempty"`
 	// Applied, Unchanged or Broken. Set just before the operation gives up the instance.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// When it began.

@@ -50,6 +50,8 @@ type SecretKeyRef struct {
 type MemberClusterStatus struct {
 	// The version of the member's API server.
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// A short hash of the kubeconfig that the conditions speak of.
+	KubeconfigHash string `json:"kubeconfigHash,omitempty"`
 	// Connected and Enforcing.
 	// +listType=map
 	// +listMapKey=type

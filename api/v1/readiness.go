@@ -12,6 +12,7 @@ const (
 	CheckFaultDomains     Check = "FaultDomains"
 	CheckReplicaOwnership Check = "ReplicaOwnership"
 	CheckSyncWindow       Check = "SyncWindow"
+	CheckClaimRetention   Check = "ClaimRetention"
 	CheckLonghorn         Check = "Longhorn"
 )
 

@@ -14,6 +14,7 @@ import (
 
 	"driftguard.io/driftguard/guard"
 	"driftguard.io/driftguard/internal/enforce"
+	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/operation"
@@ -77,12 +78,19 @@ func wireOwn(ctx context.Context, w wiring) error {
 	cached, live, index, pool, events := w.GetClient(), w.GetAPIReader(), w.gate.Fleet, w.gate.Pool, w.gate.Events
 	s := &hub.Source{Namespace: w.namespace, AllowUnsafeKubeconfig: w.allowUnsafeKubeconfig, Fleet: index, Pool: pool, Client: cached, Live: live, Config: w.config}
 	w.gate.Source, w.enforcer.Registry = s, s
-	(&webhook.Hub{Gate: w.gate, Objects: s, Identity: identity}).Register(w.GetWebhookServer())
+	store, refusals := &remember.Store{Pool: pool}, &fleet.Board{}
+	keeper := &remember.Keeper{Store: store, Fleet: index, Namespace: w.namespace}
+	(&webhook.Hub{Gate: w.gate, Objects: s, Store: store, Identity: identity}).Register(w.GetWebhookServer())
 	return errors.Join(
 		s.Setup(ctx, w.Manager),
-		(&guard.Reconciler{Client: cached, Live: live, Fleet: index, Pool: pool, Enforcer: w.enforcer, Checker: w.checker, Events: events}).Setup(w.Manager),
-		(&operation.Runner{Client: cached, Live: live, Source: s, Fleet: index, Pool: pool, Events: events, Gatherer: w.gatherer(0), Keep: w.keepOperations}).Setup(ctx, w.Manager),
-		(&remember.Keeper{Fleet: index, Pool: pool}).Setup(w.Manager),
+		(&guard.Reconciler{
+			Client: cached, Live: live, Fleet: index, Pool: pool, Enforcer: w.enforcer, Checker: w.checker, Keeper: keeper, FenceRefusals: refusals, Events: events,
+		}).Setup(w.Manager),
+		(&operation.Runner{
+			Client: cached, Live: live, Source: s, Fleet: index, Pool: pool, Store: store, FenceRefusals: refusals,
+			Events: events, Gatherer: w.gatherer(0), Keep: w.keepOperations,
+		}).Setup(ctx, w.Manager),
+		keeper.Setup(w.Manager),
 	)
 }
 

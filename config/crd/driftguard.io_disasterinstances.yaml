@@ -212,6 +212,12 @@ spec:
                         description: Why the instance is Failed, or cannot leave Pending.
                         type: string
                     type: object
+                  fencedBefore:
+                    description: The fence that was pending, and is again if the operation
+                      does not take effect.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                   name:
                     description: The operation's name.
                     type: string
@@ -269,7 +275,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               conditions:
-                description: RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready.
+                description: RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready;
+                  and FencePending while there is a fence.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -329,8 +336,8 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               fencedCluster:
-                description: A cluster that a forced move left running. It is zeroed
-                  when it answers.
+                description: A cluster that a forced move or a promotion left running.
+                  It is zeroed when it answers.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -367,6 +374,43 @@ spec:
                 description: Pending, Protected, Paused, FailingOver, Active, FailingBack
                   or Failed.
                 type: string
+              lineage:
+                description: What orders this status and the members' copies of it.
+                properties:
+                  footprint:
+                    description: What was last seen on the primary.
+                    properties:
+                      namespaces:
+                        additionalProperties:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                        description: The UID of each namespace in scope, or nothing
+                          for one that does not exist.
+                        type: object
+                      workloads:
+                        description: The lowest few UIDs of the workloads.
+                        items:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                        type: array
+                    type: object
+                  generation:
+                    description: Rises with each change to the roles, a hold, a pause
+                      or a fence. The highest copy wins.
+                    format: int64
+                    type: integer
+                  lastMove:
+                    description: The generation at which a move or a promotion last
+                      took effect.
+                    format: int64
+                    type: integer
+                type: object
               lockedBy:
                 description: The drift reason under which the instance is locked.
                   It outlasts an Unknown verdict.
@@ -383,6 +427,16 @@ spec:
                 type: boolean
               primaryCluster:
                 description: The cluster that is expected to run.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              primaryReplaced:
+                description: The primary has lost a namespace or all its workloads,
+                  and perhaps its data, which holds sync.
+                type: boolean
+              promotedCluster:
+                description: The secondary, while it runs because of a promotion that
+                  has not been adopted.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string

@@ -69,8 +69,9 @@ spec:
             properties:
               force:
                 default: false
-                description: Do not wait for the cluster being left, and run no final
-                  sync.
+                description: In a move, do not wait for the cluster being left, and
+                  run no final sync. In resume and reprotect, lift the hold of a replaced
+                  primary.
                 type: boolean
               instanceName:
                 description: The DisasterInstance, in the same namespace.
@@ -150,6 +151,57 @@ spec:
                     description: The cluster being left could not be zeroed, and is
                       to be fenced.
                     type: boolean
+                  found:
+                    description: The workloads that Preflight found, against which
+                      every later step is judged.
+                    properties:
+                      absent:
+                        description: Those to raise that the other cluster lacked.
+                          The final sync may yet create them.
+                        items:
+                          description: WorkloadRef names a workload in either cluster.
+                          properties:
+                            kind:
+                              description: Deployment or StatefulSet.
+                              type: string
+                            name:
+                              description: The workload's name.
+                              type: string
+                            namespace:
+                              description: The workload's namespace.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        type: array
+                      source:
+                        description: Every workload of the cluster being left, running
+                          or not.
+                        items:
+                          description: PodSource is a workload and the way to find
+                            its pods, which can outlive it.
+                          properties:
+                            kind:
+                              description: Deployment or StatefulSet.
+                              type: string
+                            name:
+                              description: The workload's name.
+                              type: string
+                            namespace:
+                              description: The workload's namespace.
+                              type: string
+                            selector:
+                              description: The label selector of its pods.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        type: array
+                    type: object
                   from:
                     description: The cluster being left.
                     maxLength: 253
@@ -262,6 +314,16 @@ spec:
               stops:
                 description: The UID of the running operation that this one stops.
                 type: string
+              withdraws:
+                description: The UIDs of the operations that were waiting for the
+                  instance, and that this cancel ends.
+                items:
+                  description: |-
+                    UID is a type that holds unique ID values, including UUIDs.  Because we
+                    don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                    intent and helps make sure that UIDs and names do not get conflated.
+                  type: string
+                type: array
             type: object
         required:
         - spec

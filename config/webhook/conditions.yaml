@@ -17,11 +17,24 @@ webhooks:
           "system:kube-controller-manager"])
   - name: instances.driftguard.io
     matchConditions:
-      - name: changes-spec-or-override
+      - name: changes-spec-or-override-or-deletes-in-mid-move
         expression: >-
+          object == null ? oldObject.?status.?fsmState.orValue("") in ["FailingOver", "FailingBack"] :
           oldObject == null || object.spec != oldObject.spec ||
           ["driftguard.io/override-until", "driftguard.io/override-reason"].exists(k,
           object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+      - name: not-cleanup
+        expression: >-
+          !(object == null && request.userInfo.username in [
+          "system:serviceaccount:kube-system:generic-garbage-collector",
+          "system:serviceaccount:kube-system:namespace-controller",
+          "system:kube-controller-manager"])
+  # Any other deletion gets at most a warning, so it fails open.
+  - name: deleted-instances.driftguard.io
+    matchConditions:
+      - name: not-in-mid-move
+        expression: >-
+          !(oldObject.?status.?fsmState.orValue("") in ["FailingOver", "FailingBack"])
   - name: status.driftguard.io
     matchConditions:
       - name: not-driftguard

@@ -10,6 +10,26 @@ webhooks:
     service:
       name: driftguard-webhook
       namespace: disaster-system
+      path: /hub/instances
+  failurePolicy: Ignore
+  name: deleted-instances.driftguard.io
+  rules:
+  - apiGroups:
+    - driftguard.io
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - disasterinstances
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: driftguard-webhook
+      namespace: disaster-system
       path: /hub/in-use
   failurePolicy: Fail
   name: in-use.driftguard.io
@@ -42,6 +62,7 @@ webhooks:
     operations:
     - CREATE
     - UPDATE
+    - DELETE
     resources:
     - disasterinstances
   sideEffects: NoneOnDryRun

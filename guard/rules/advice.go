@@ -66,15 +66,61 @@ func (r Remedy) purpose(i Instance) string {
 	case r.Operation == nil:
 		return "see where it stands"
 	case r.Operation.OperationType.IsMove():
-		if to := i.Target(*r.Operation); to != i.PrimaryCluster {
-			return fmt.Sprintf("make %s primary", to)
-		}
-		return fmt.Sprintf("run on %s alone", i.PrimaryCluster)
+		return movePurpose(i, *r.Operation)
 	case r.Operation.OperationType == v1.OperationCancel:
 		return "stop the running operation"
+	case r.Operation.Force:
+		return fmt.Sprintf("overwrite the data on %s with what %s has now", i.SecondaryCluster, i.PrimaryCluster)
+	case i.OneWay():
+		return fmt.Sprintf("stay on %s", i.PrimaryCluster)
 	default:
 		return fmt.Sprintf("sync from %s to %s", i.PrimaryCluster, i.SecondaryCluster)
 	}
+}
+
+func movePurpose(i Instance, spec v1.DisasterOperationSpec) string {
+	to := i.Target(spec)
+	purpose := fmt.Sprintf("make %s primary", to)
+	if to == i.PrimaryCluster {
+		purpose = fmt.Sprintf("run on %s alone", to)
+	}
+	if spec.Force {
+		purpose += " (" + CostOfForce(i.Other(to)) + ")"
+	}
+	return purpose
+}
+
+// CostOfForce goes with any advice to force a move away from a cluster.
+func CostOfForce(from v1.ClusterName) string {
+	return fmt.Sprintf("writes on %s since the last sync are left behind, and its pods may write on until it is fenced", from)
+}
+
+// defaultTimeoutMinutes is the CRD's and the plugin's.
+const defaultTimeoutMinutes = 60
+
+// arguments are the plugin's for an operation, with only the flags that its verb has.
+func arguments(instance string, op v1.DisasterOperationSpec) string {
+	t := op.OperationType
+	words := []string{string(t), instance}
+	add := func(applies bool, flag string) {
+		if applies {
+			words = append(words, flag)
+		}
+	}
+	if t.IsSync() {
+		words[0] = "sync"
+	}
+	add(t == v1.OperationSyncData, "--type data")
+	add(t == v1.OperationSyncResource, "--type resource")
+	add(t == v1.OperationRepair, "--to "+string(op.ToCluster))
+	add(op.Force && (t.IsMove() || t == v1.OperationResume || t == v1.OperationReprotect), "--force")
+	add(op.SkipFinalSync && t == v1.OperationFailover, "--skip-final-sync")
+	add(op.SkipPreflight && t == v1.OperationFailover, "--skip-preflight")
+	add(op.SkipScaleDownSource && t.IsMove(), "--skip-scale-down-source")
+	add(op.SkipPodReadyCheck && t.IsMove(), "--skip-pod-ready-check")
+	add(op.ToCluster != "" && t.IsMove() && t != v1.OperationRepair, "--to "+string(op.ToCluster))
+	add(op.TimeoutMinutes != 0 && op.TimeoutMinutes != defaultTimeoutMinutes, fmt.Sprintf("--timeout %dm", op.TimeoutMinutes))
+	return strings.Join(words, " ")
 }
 
 // Command is the plugin's command line for the remedy. Every part of it is a
@@ -89,22 +135,23 @@ func (r Remedy) Command(i Instance) string {
 	case op == nil:
 		command += "explain " + i.Name
 	default:
-		command += string(op.OperationType) + " " + i.Name
-		if op.OperationType == v1.OperationRepair {
-			command += " --to " + string(op.ToCluster)
-		}
-		if op.Force {
-			command += " --force"
-		}
-		if op.SkipFinalSync {
-			command += " --skip-final-sync"
-		}
-		if op.SkipPreflight {
-			command += " --skip-preflight"
-		}
+		command += arguments(i.Name, *op)
 	}
 	if i.Namespace != v1.DefaultNamespace {
 		command += " -n " + i.Namespace
 	}
 	return command
+}
+
+// List names the first few of many.
+func List[T any](items []T) string {
+	const most = 5
+	var names []string
+	for _, item := range items[:min(len(items), most)] {
+		names = append(names, fmt.Sprint(item))
+	}
+	if len(items) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(names, ", ")
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,6 +67,9 @@ func (i Instance) whyLocked(samples drift.Samples) string {
 }
 
 func (i Instance) whyBusy() string {
+	if i.ActiveOperation == nil {
+		return fmt.Sprintf("%s is %s", i, i.FSMState)
+	}
 	return fmt.Sprintf("%s is running the %s %s", i, i.ActiveOperation.Type, i.ActiveOperation.Name)
 }
 
@@ -84,6 +88,9 @@ func (i Instance) Ways(samples drift.Samples) []Remedy {
 		return nil
 	case i.ActiveOperation != nil && (i.Moving() || !i.ActiveOperation.Type.IsSync()):
 		return []Remedy{cancelIt}
+	case i.PromotedCluster != "" && !i.Locked() && i.Verdict(samples).Reason != v1.ReasonExpectedRoleMatched:
+		// The promoted side has the newest writes.
+		ways = i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
 	case i.LockedBy == v1.ReasonRoleReversed:
 		ways = append(i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster), override)
 	case i.LockedBy == v1.ReasonBothStandby && i.Reason == v1.ReasonRoleDriftDetected && i.Mode != v1.ModeStrict &&
@@ -108,13 +115,13 @@ func (i Instance) NextSteps(samples drift.Samples) []Remedy {
 	return i.offers(samples)
 }
 
-// repairs leaves out a repair that could not work, and forces one that must not wait.
+// repairs leaves out a repair that could not work, and forces one only if the other side is lost.
 func (i Instance) repairs(samples drift.Samples, targets ...v1.ClusterName) []Remedy {
 	var remedies []Remedy
 	for _, to := range targets {
 		if samples.Of(to).Role() != drift.Unknown {
 			remedies = append(remedies, run(v1.DisasterOperationSpec{
-				OperationType: v1.OperationRepair, ToCluster: to, Force: samples.Of(i.Other(to)).Err != nil,
+				OperationType: v1.OperationRepair, ToCluster: to, Force: samples.Of(i.Other(to)).Lost(),
 			}))
 		}
 	}
@@ -123,14 +130,23 @@ func (i Instance) repairs(samples drift.Samples, targets ...v1.ClusterName) []Re
 
 // offers returns the operations that the state offers, each in a form that would be admitted now.
 func (i Instance) offers(samples drift.Samples) []Remedy {
+	return i.admitted(samples, slices.DeleteFunc(i.Available(), func(t v1.OperationType) bool { return t.IsSync() || t == v1.OperationPause }))
+}
+
+// moves is those of the offers that go to the secondary.
+func (i Instance) moves(samples drift.Samples) []Remedy {
+	return i.admitted(samples, slices.DeleteFunc(i.Available(), func(t v1.OperationType) bool { return !t.IsMove() }))
+}
+
+func (i Instance) admitted(samples drift.Samples, types []v1.OperationType) []Remedy {
 	var remedies []Remedy
-	for _, t := range i.Available() {
+	for _, t := range types {
 		spec := v1.DisasterOperationSpec{OperationType: t}
 		if t.IsMove() {
-			spec.Force = samples.Of(i.PrimaryCluster).Err != nil
-			spec.SkipFinalSync = t == v1.OperationFailover && i.SyncHeld() && !spec.Force
+			spec.Force = samples.Of(i.PrimaryCluster).Lost()
+			spec.SkipFinalSync = t == v1.OperationFailover && (i.SyncHeld() || i.OneWay()) && !spec.Force
 		}
-		if !t.IsSync() && t != v1.OperationPause && i.checkOperation(spec, samples).Answer != Reject {
+		if i.checkOperation(spec, samples).Answer != Reject {
 			remedies = append(remedies, run(spec))
 		}
 	}

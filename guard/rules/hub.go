@@ -21,7 +21,19 @@ func Operation(i Instance, spec v1.DisasterOperationSpec, samples drift.Samples)
 			}), inspect)
 		}
 	}
+	for _, r := range d.Remedies {
+		if r.Operation != nil && r.Operation.OperationType.IsMove() && spec.OperationType.IsMove() && i.Target(*r.Operation) == i.Target(spec) {
+			keepOptions(r.Operation, spec)
+		}
+	}
 	return d
+}
+
+// keepOptions carries what the user asked for into another move toward the same cluster.
+func keepOptions(advised *v1.DisasterOperationSpec, asked v1.DisasterOperationSpec) {
+	advised.SkipScaleDownSource, advised.SkipPodReadyCheck, advised.TimeoutMinutes = asked.SkipScaleDownSource, asked.SkipPodReadyCheck, asked.TimeoutMinutes
+	advised.SkipPreflight = asked.SkipPreflight
+	advised.SkipFinalSync = advised.SkipFinalSync || asked.SkipFinalSync
 }
 
 // checkOperation is the hub's admission table: the first row that applies wins.
@@ -30,7 +42,7 @@ func (i Instance) checkOperation(spec v1.DisasterOperationSpec, samples drift.Sa
 	repair := t == v1.OperationRepair
 
 	switch {
-	case t == v1.OperationCancel && running != nil:
+	case t == v1.OperationCancel && (running != nil || len(i.Waiting) > 0):
 		return Decision{}
 	case t == v1.OperationCancel:
 		return reject(v1.ReasonNothingToCancel, fmt.Sprintf("%s is running no operation", i), inspect)
@@ -42,6 +54,8 @@ func (i Instance) checkOperation(spec v1.DisasterOperationSpec, samples drift.Sa
 		return reject(v1.ReasonNothingToRepair, fmt.Sprintf("%s is %s and its %s", i, i.FSMState, verdict.Cause))
 	case !repair && i.Locked():
 		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples))
+	case t.IsSync() && i.PrimaryReplaced && i.SyncHeld():
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), inspect)...)
 	case !repair && !slices.Contains(i.Available(), t):
 		return reject(v1.ReasonNotAvailable, i.whyUnavailable())
 	}
@@ -63,13 +77,43 @@ func (i Instance) checkArguments(spec v1.DisasterOperationSpec, samples drift.Sa
 		return reject(v1.ReasonWrongCluster, fmt.Sprintf("%s runs on %s and %s, not on %q", i, i.PrimaryCluster, i.SecondaryCluster, spec.ToCluster))
 	case spec.ToCluster != "" && spec.ToCluster != i.Target(spec):
 		return reject(v1.ReasonWrongCluster, fmt.Sprintf("it would leave %s as the primary of %s, but toCluster is %s", i.Target(spec), i, spec.ToCluster))
-	case t == v1.OperationFailover && i.SyncHeld() && !spec.SkipFinalSync && !spec.Force:
-		spec.SkipFinalSync = true
-		return reject(v1.ReasonSyncHeld, i.whyHeld()+", so a final sync could destroy them", run(spec))
+	case t == v1.OperationFailover && !spec.SkipFinalSync && !spec.Force:
+		return i.checkFinalSyncIsWanted(spec)
 	case t == v1.OperationReprotect || t == v1.OperationResume && len(i.Sync.CronJobs) > 0:
-		return i.checkSecondaryStopped(samples)
+		return i.checkRelease(spec, samples)
 	case t.IsSync() && len(i.CronJobs(t)) == 0:
 		return warn(v1.ReasonNoSyncConfigured, fmt.Sprintf("%s has no CronJob for %s from %s", i, t, i.PrimaryCluster))
+	}
+	return Decision{}
+}
+
+// checkFinalSyncIsWanted makes the user say so if a failover cannot take the data along.
+func (i Instance) checkFinalSyncIsWanted(spec v1.DisasterOperationSpec) Decision {
+	spec.SkipFinalSync = true
+	switch {
+	case i.SyncHeld():
+		return reject(i.heldBy(), i.WhyHeld()+", which a final sync could destroy", run(spec))
+	case i.OneWay():
+		return reject(v1.ReasonNoSyncConfigured, fmt.Sprintf("%s, so %s would start on old data", i.WhyOneWay(), i.SecondaryCluster), run(spec))
+	}
+	return Decision{}
+}
+
+// checkRelease covers resume and reprotect, which let sync overwrite the secondary.
+func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samples) Decision {
+	if d := i.checkSecondaryStopped(samples); d.Answer == Reject {
+		return d
+	}
+	reprotect := spec.OperationType == v1.OperationReprotect
+	switch {
+	case reprotect && samples.Of(i.PrimaryCluster).Role() != drift.Active:
+		why := fmt.Sprintf("%s, the primary of %s, is not seen running, so %s may hold the only good copy", i.PrimaryCluster, i, i.SecondaryCluster)
+		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moves(samples), inspect)...)
+	case i.PrimaryReplaced && i.SyncHeld() && !spec.Force:
+		spec.Force = true
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), run(spec))...)
+	case i.OneWay():
+		return warn(v1.ReasonNoSyncConfigured, fmt.Sprintf("%s, so the data on %s will age. Add one to spec.sync.cronJobs", i.WhyOneWay(), i.SecondaryCluster))
 	}
 	return Decision{}
 }

@@ -16,6 +16,10 @@ import (
 type Instance struct {
 	v1.Record
 
+	Lineage v1.Lineage
+	// Waiting names the operations that have been admitted, and have not got the instance yet.
+	Waiting []string
+
 	Namespace, Name string
 	// Mode is spec.mode, or Warn while an override stands.
 	Mode v1.Mode
@@ -26,7 +30,7 @@ type Instance struct {
 
 // Of reads an instance for the rules, leaving its override aside.
 func Of(di *v1.DisasterInstance) Instance {
-	i := Instance{Record: di.Status.Record, Namespace: di.Namespace, Name: di.Name, Mode: di.Spec.Mode}
+	i := Instance{Record: di.Status.Record, Lineage: di.Status.Lineage, Namespace: di.Namespace, Name: di.Name, Mode: di.Spec.Mode}
 	if di.Spec.Sync != nil {
 		i.Sync = *di.Spec.Sync
 	}
@@ -65,7 +69,9 @@ func (i Instance) Steady() bool {
 func (i Instance) Invalid() bool { return i.FSMState == v1.StatePending && i.Reason != "" }
 
 // SyncHeld reports whether sync waits for a resume or a reprotect.
-func (i Instance) SyncHeld() bool { return i.SecondaryHasRun && len(i.Sync.CronJobs) > 0 }
+func (i Instance) SyncHeld() bool {
+	return (i.SecondaryHasRun || i.PrimaryReplaced) && len(i.Sync.CronJobs) > 0
+}
 
 // Verdict judges the samples against the recorded roles.
 func (i Instance) Verdict(samples drift.Samples) drift.Verdict {

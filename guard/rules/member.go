@@ -15,6 +15,8 @@ type Transition struct {
 	Old, New int32
 	// Delete is set when a workload in scope is being deleted.
 	Delete bool
+	// DeletesClaims is set when a StatefulSet is scaled to zero, and loses its claims by that.
+	DeletesClaims bool
 	// Stopping are other workloads whose zeroing is admitted, and may not show in a sample yet.
 	Stopping []v1.WorkloadRef
 }
@@ -34,7 +36,14 @@ func Write(i Instance, t Transition, samples drift.Samples) Decision {
 	i = i.Observe(samples)
 	d := i.checkWrite(t, samples)
 	if d.Answer == Reject && i.Mode == v1.ModeWarn {
-		return warn(d.Reason, d.Why)
+		d = warn(d.Reason, d.Why)
+	}
+	if d.Answer != Reject && t.DeletesClaims {
+		why := "its claims are deleted with its pods, as it has persistentVolumeClaimRetentionPolicy.whenScaled: Delete"
+		if d.Answer == Warn {
+			why += "; and " + d.Why
+		}
+		return warn(v1.ReasonDeletesClaims, why)
 	}
 	return d
 }
@@ -46,7 +55,7 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 
 	var d Decision
 	switch {
-	case t.Old == t.New && !i.Locked():
+	case t.Old == t.New && !i.Locked() && !i.Moving():
 		return Decision{}
 	case i.Moving():
 		// This row comes before the lock, which a running repair still holds.
@@ -70,13 +79,7 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 	if i.FSMState == v1.StateActive {
 		because = ", which has failed over"
 	}
-	var remedies []Remedy
-	for _, r := range i.offers(samples) {
-		if r.Operation.OperationType.IsMove() {
-			remedies = append(remedies, r)
-		}
-	}
-	return reject(d.Reason, d.Why+because, append(remedies, override)...)
+	return reject(d.Reason, d.Why+because, append(i.moves(samples), override)...)
 }
 
 // lastRunning takes an unreadable cluster's workload for the last one: it cannot be shown otherwise.

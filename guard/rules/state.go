@@ -52,9 +52,10 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 	if i.Invalid() {
 		return i
 	}
-	if samples.Of(i.SecondaryCluster).Role() == drift.Active {
+	if secondary := samples.Of(i.SecondaryCluster); secondary.Role() == drift.Active || promotionOn(secondary) != nil {
 		i.SecondaryHasRun = true
 	}
+	i = i.track(samples.Of(i.PrimaryCluster))
 	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && fenced.Role() != drift.Active {
 		i.FencedCluster = ""
 	}
@@ -77,6 +78,18 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 		}
 	case metav1.ConditionUnknown:
 	}
+	return i
+}
+
+// track compares the primary with what was last seen of it.
+func (i Instance) track(primary drift.Sample) Instance {
+	if primary.Err != nil || primary.Namespaces == nil {
+		return i
+	}
+	if last := i.Lineage.Footprint; last != nil && primary.Replaces(last) || last == nil && i.Steady() && len(primary.Workloads) == 0 {
+		i.PrimaryReplaced = true
+	}
+	i.Lineage.Footprint = primary.Footprint()
 	return i
 }
 

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
@@ -19,6 +20,20 @@ func (i Instance) CronJobs(t v1.OperationType) []v1.SyncCronJob {
 	return jobs
 }
 
+// OneWay reports whether there are CronJobs, but those from the primary would copy nothing, or none of the data.
+func (i Instance) OneWay() bool {
+	copiesData := func(job v1.SyncCronJob) bool { return job.Type == v1.SyncData }
+	if slices.ContainsFunc(i.Sync.CronJobs, copiesData) {
+		return len(i.CronJobs(v1.OperationSyncData)) == 0
+	}
+	return len(i.Sync.CronJobs) > 0 && len(i.CronJobs(v1.OperationSyncOnce)) == 0
+}
+
+// WhyOneWay puts OneWay in words.
+func (i Instance) WhyOneWay() string {
+	return fmt.Sprintf("no CronJob of %s copies data from %s", i, i.PrimaryCluster)
+}
+
 // Scheduled reports whether a CronJob may keep its schedule, and its Jobs keep running.
 func Scheduled(i Instance, job v1.SyncCronJob) bool {
 	return i.FSMState == v1.StateProtected && !i.SyncHeld() && job.FromCluster == i.PrimaryCluster
@@ -27,6 +42,8 @@ func Scheduled(i Instance, job v1.SyncCronJob) bool {
 // Job decides, on live samples, whether a CronJob may start a Job.
 func Job(i Instance, job v1.SyncCronJob, samples drift.Samples) Decision {
 	switch i = i.Observe(samples); {
+	case i.Behind(samples):
+		return i.checkRecord(samples)
 	case job.FromCluster != i.PrimaryCluster:
 		return reject(v1.ReasonWrongCluster, fmt.Sprintf("it copies from %s, but the primary of %s is %s", job.FromCluster, i, i.PrimaryCluster), inspect)
 	case i.ActiveOperation != nil:
@@ -51,11 +68,22 @@ func Sync(i Instance, samples drift.Samples) Decision {
 
 // FinalSync decides whether the secondary may be overwritten, whatever the primary is doing.
 func FinalSync(i Instance, samples drift.Samples) Decision {
-	if d := i.checkSecondaryStopped(samples); d.Answer == Reject {
-		return d
+	i = i.Observe(samples)
+	for _, d := range []Decision{i.checkSecondaryStopped(samples), i.checkRecord(samples)} {
+		if d.Answer == Reject {
+			return d
+		}
 	}
-	if i.SyncHeld() {
-		return reject(v1.ReasonSyncHeld, i.whyHeld(), inspect)
+	secondary := samples.Of(i.SecondaryCluster)
+	// The primary's workloads stand in for any that were deleted on the secondary and left pods behind.
+	pods := secondary.PodsOf(slices.Concat(secondary.Sources(), samples.Of(i.PrimaryCluster).Sources()))
+	switch {
+	case i.SyncHeld() && i.PrimaryReplaced:
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), inspect)...)
+	case i.SyncHeld():
+		return reject(v1.ReasonSyncHeld, i.WhyHeld(), inspect)
+	case len(pods) > 0:
+		return reject(v1.ReasonSecondaryStopping, fmt.Sprintf("%s, the secondary of %s, still has %s", i.SecondaryCluster, i, List(pods)), inspect)
 	}
 	return Decision{}
 }
@@ -73,6 +101,18 @@ func (i Instance) checkSecondaryStopped(samples drift.Samples) Decision {
 	return Decision{}
 }
 
-func (i Instance) whyHeld() string {
+func (i Instance) heldBy() v1.Reason {
+	if i.PrimaryReplaced {
+		return v1.ReasonPrimaryReplaced
+	}
+	return v1.ReasonSyncHeld
+}
+
+// WhyHeld says why sync is held.
+func (i Instance) WhyHeld() string {
+	if i.PrimaryReplaced {
+		return fmt.Sprintf("sync of %s is held (%s): a namespace or every workload was deleted on %s, so %s may hold the only copy of the data",
+			i, v1.ReasonPrimaryReplaced, i.PrimaryCluster, i.SecondaryCluster)
+	}
 	return fmt.Sprintf("sync of %s is held: %s has been running and may hold the only copy of some writes", i, i.SecondaryCluster)
 }

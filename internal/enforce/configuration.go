@@ -5,9 +5,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +16,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/guard/rules"
-	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
 )
 
@@ -39,43 +37,6 @@ const (
 const user = `request.userInfo.?username.orValue("")`
 
 type webhook = admissionregistrationv1.ValidatingWebhook
-
-// selection is what one entry of a configuration intercepts. Its namespaces may hold metav1.NamespaceAll.
-type selection struct{ namespaces, labelKeys sets.Set[string] }
-
-// plan is what a member must intercept.
-type plan struct {
-	open, closed selection
-	// expires is when an override ends, and the plan with it.
-	expires time.Time
-}
-
-func newPlan(cluster v1.ClusterName, entries []*fleet.Entry, now time.Time) plan {
-	p := plan{open: selection{sets.New[string](), sets.New[string]()}, closed: selection{sets.New[string](), sets.New[string]()}}
-	for _, e := range entries {
-		if rules.FailsClosed(e.At(now), cluster) {
-			p.closed.namespaces.Insert(e.Scope.Keys()...)
-		}
-		if now.Before(e.OverrideEnd) && (p.expires.IsZero() || e.OverrideEnd.Before(p.expires)) {
-			p.expires = e.OverrideEnd
-		}
-	}
-	// A Scale has no labels, so a namespace with one locked instance fails closed as a whole.
-	for _, e := range entries {
-		for _, namespace := range e.Scope.Keys() {
-			if namespace == metav1.NamespaceAll {
-				p.closed.labelKeys.Insert(e.Scope.LabelKeys()...)
-			}
-			into := p.open
-			if p.closed.namespaces.HasAny(namespace, metav1.NamespaceAll) {
-				into = p.closed
-			}
-			into.namespaces.Insert(namespace)
-			into.labelKeys.Insert(e.Scope.LabelKeys()...)
-		}
-	}
-	return p
-}
 
 // webhooks returns a member's entries and their revision. Every field that the API
 // server would default is set, so that the result can be compared with what is stored.
@@ -111,7 +72,7 @@ func (e *Enforcer) webhooks(m *member.Member, p plan, ca []byte) ([]webhook, str
 			namespaces,
 			{Key: v1.LabelOverride, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}},
 		}}
-		hook.MatchConditions = append(matchConditions(identity, sets.List(s.labelKeys)), more...)
+		hook.MatchConditions = append(matchConditions(identity, s.relabels()), more...)
 		hooks = append(hooks, hook)
 	}
 	guard(openEntry, admissionregistrationv1.Ignore, p.open, append(sets.List(p.closed.namespaces), e.Exempt...))
@@ -152,7 +113,7 @@ func rule(group string, resources []string, operations ...admissionregistrationv
 // matchConditions keep every write that needs no judging inside the API server,
 // where it works with the webhook down. Each optional field is guarded, since an
 // expression that fails on an absent one admits in silence.
-func matchConditions(identity string, labelKeys []string) []admissionregistrationv1.MatchCondition {
+func matchConditions(identity, relabels string) []admissionregistrationv1.MatchCondition {
 	const (
 		before = `(oldObject == null ? 0 : oldObject.?spec.?replicas.orValue(0))`
 		after  = `(object == null ? 0 : object.?spec.?replicas.orValue(0))`
@@ -161,9 +122,8 @@ func matchConditions(identity string, labelKeys []string) []admissionregistratio
 		shared = "system:kube-controller-manager"
 	)
 	return []admissionregistrationv1.MatchCondition{{
-		Name: "changes-count-or-scope",
-		Expression: fmt.Sprintf(`object == null || %s != %s || (oldObject != null && %s.exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k]))`,
-			before, after, celList(labelKeys...)),
+		Name:       "changes-count-or-scope",
+		Expression: fmt.Sprintf(`object == null || %s != %s || (oldObject != null && (%s))`, before, after, relabels),
 	}, {
 		Name:       "not-driftguard",
 		Expression: fmt.Sprintf(`!(%s == %s && request.?options.?fieldManager.orValue("") == %q)`, user, strconv.Quote(identity), v1.FieldManager),
@@ -174,6 +134,25 @@ func matchConditions(identity string, labelKeys []string) []admissionregistratio
 		Name:       "not-cleanup",
 		Expression: fmt.Sprintf(`!(object == null && %s in %s)`, user, celList(system+"generic-garbage-collector", system+"namespace-controller", shared)),
 	}}
+}
+
+// maxList bounds each list in an expression. An API server rejects the whole configuration for one past 100,000 characters.
+const maxList = 40_000
+
+// relabels is true of an update that may move a workload into or out of a scope. Where a
+// scope's keys do not fit, any change of labels counts, in as few namespaces as can be named.
+func (s selection) relabels() string {
+	const anyLabel = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
+	keys, coarse := s.labelKeys(maxList)
+	expression := celList(keys...) + `.exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])`
+	switch namespaces := celList(coarse...); {
+	case len(coarse) == 0:
+		return expression
+	case len(namespaces) > maxList || slices.Contains(coarse, metav1.NamespaceAll):
+		return anyLabel
+	default:
+		return fmt.Sprintf(`%s || (request.?namespace.orValue("") in %s && %s)`, expression, namespaces, anyLabel)
+	}
 }
 
 // celList quotes in Go's way, whose escapes CEL shares.

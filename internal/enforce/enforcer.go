@@ -4,7 +4,6 @@ package enforce
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -105,8 +104,7 @@ func (e *Enforcer) wake(_ context.Context, queue workqueue.TypedRateLimitingInte
 func altersPlan(u fleet.Update, cluster v1.ClusterName) bool {
 	return u.Old == nil || u.New == nil || !u.Old.Uses(cluster) ||
 		!u.Old.OverrideEnd.Equal(u.New.OverrideEnd) ||
-		!slices.Equal(u.Old.Scope.Namespaces, u.New.Scope.Namespaces) ||
-		u.Old.Scope.Selector.String() != u.New.Scope.Selector.String() ||
+		!u.Old.Scope.Equal(u.New.Scope) ||
 		rules.FailsClosed(u.Old.Instance, cluster) != rules.FailsClosed(u.New.Instance, cluster)
 }
 
@@ -121,6 +119,8 @@ func (e *Enforcer) Reconcile(ctx context.Context, name v1.ClusterName) (reconcil
 		return reconcile.Result{}, e.dismiss(ctx, m)
 	case m.Health().Connecting():
 		return reconcile.Result{}, nil
+	case m.Trial:
+		return again(e.Registry.Report(ctx, name, m.Health(), member.Faultf(v1.ReasonNotEnforcing, "this member only tries credentials out")))
 	}
 	if err := e.Registry.Hold(ctx, name); err != nil {
 		return again(err)
@@ -168,7 +168,9 @@ func (e *Enforcer) enforce(ctx context.Context, m *member.Member, health member.
 	defer cancel()
 	hooks, revision := e.webhooks(m, p, ca)
 	var fault *member.Fault
-	if err := e.install(ctx, m, hooks); err != nil {
+	if err := e.install(ctx, m, hooks); apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		fault = member.Faultf(v1.ReasonConfigurationRejected, "the member rejects the webhook configuration, and keeps any earlier one: %.1000s", err)
+	} else if err != nil {
 		fault = member.Classify(err)
 	} else if fault = e.probe(ctx, m, revision); fault == nil {
 		return nil

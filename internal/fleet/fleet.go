@@ -60,6 +60,15 @@ func (e *Entry) Uses(cluster v1.ClusterName) bool {
 	return cluster != "" && (cluster == e.Instance.PrimaryCluster || cluster == e.Instance.SecondaryCluster)
 }
 
+// Touch returns a change that wakes the instance.
+func (e *Entry) Touch() member.Change {
+	change := member.Change{Kind: member.NamespaceChanged, Cluster: e.Instance.PrimaryCluster}
+	if keys := e.Scope.Keys(); len(keys) > 0 {
+		change.Namespace = keys[0]
+	}
+	return change
+}
+
 // Update is a change to the index. Old is nil for a new instance, and New for a deleted one.
 type Update struct{ Old, New *Entry }
 

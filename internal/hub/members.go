@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -40,6 +41,7 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 	var endpoints []member.Endpoint
 	for _, mc := range list.Items {
 		e := member.Endpoint{Name: v1.ClusterName(mc.Name), UID: mc.UID, Local: mc.Spec.Local, Leaving: mc.DeletionTimestamp != nil}
+		e.Trial = metav1.HasAnnotation(mc.ObjectMeta, v1.AnnotationTrial)
 		var kubeconfig []byte
 		if ref := mc.Spec.KubeconfigSecretRef; ref == nil {
 			e.Config = s.Config
@@ -57,7 +59,8 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 				e.Config, e.Fault = member.ParseKubeconfig(kubeconfig, s.AllowUnsafeKubeconfig)
 			}
 		}
-		e.Revision = fmt.Sprint(mc.UID, mc.Generation, e.Fault, sha256.Sum256(kubeconfig))
+		e.KubeconfigHash = member.KubeconfigHash(kubeconfig)
+		e.Revision = fmt.Sprint(mc.UID, mc.Generation, e.Fault, e.Trial, sha256.Sum256(kubeconfig))
 		endpoints = append(endpoints, e)
 	}
 	return endpoints, nil
@@ -99,6 +102,9 @@ func (s *Source) Report(ctx context.Context, name v1.ClusterName, health member.
 	changed = meta.SetStatusCondition(&mc.Status.Conditions, enforcing) || changed
 	if health.Version != "" && health.Version != mc.Status.KubernetesVersion {
 		mc.Status.KubernetesVersion, changed = health.Version, true
+	}
+	if health.KubeconfigHash != mc.Status.KubeconfigHash {
+		mc.Status.KubeconfigHash, changed = health.KubeconfigHash, true
 	}
 	if !changed {
 		return nil

@@ -49,3 +49,9 @@ func Classify(err error) *Fault {
 		return Faultf(v1.ReasonUnreachable, "%.1000s", err)
 	}
 }
+
+// Unanswered reports whether a call failed with no answer from the API server, so that the next would fare no better.
+func Unanswered(err error) bool {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return err != nil && !answered
+}

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -21,8 +23,9 @@ const (
 	pageTimeout = 30 * time.Second
 	// The server is asked to end each watch after watchRound. One that is still
 	// open watchGrace later is being held by something in between.
-	watchRound = 30 * time.Second
-	watchGrace = 10 * time.Second
+	watchRound     = 30 * time.Second
+	watchGrace     = 10 * time.Second
+	reloadInterval = 5 * time.Second
 )
 
 var errStalled = &Fault{v1.ReasonWatchStalled, "a watch has stalled although the API server answers; look for a proxy or load balancer in between"}
@@ -45,29 +48,32 @@ func newLister[L runtime.Object](r resource[L], options metav1.ListOptions) list
 	return lister{list: list, watch: r.Watch, options: options}
 }
 
-// read is a consistent list, trimmed page by page.
-func (l lister) read(ctx context.Context) (rows []row, resourceVersion string, err error) {
-	options := l.options
-	options.Limit = pageSize
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := l.list(pageCtx, options)
-		cancel()
+// each passes on the objects of a consistent list page by page, so that few are held at once. Each page has the timeout.
+func (l lister) each(ctx context.Context, timeout time.Duration, see func(runtime.Object)) (string, error) {
+	var resourceVersion string
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		page, err := l.list(ctx, options)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
-		pageMeta, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, "", err
-		}
-		err = meta.EachListItem(page, func(o runtime.Object) error {
-			rows = append(rows, trim(o))
-			return nil
-		})
-		if options.Continue = pageMeta.GetContinue(); err != nil || options.Continue == "" {
-			return rows, pageMeta.GetResourceVersion(), err
-		}
+		resourceVersion, err = meta.NewAccessor().ResourceVersion(page)
+		return page, err
+	}}
+	if err := pages.EachListItem(ctx, l.options, func(object runtime.Object) error {
+		see(object)
+		return nil
+	}); err != nil {
+		return "", err
 	}
+	return resourceVersion, nil
+}
+
+func (l lister) read(ctx context.Context) ([]row, string, error) {
+	var rows []row
+	resourceVersion, err := l.each(ctx, pageTimeout, func(object runtime.Object) { rows = append(rows, trim(object)) })
+	return rows, resourceVersion, err
 }
 
 // feed keeps a table in step with one resource.
@@ -100,6 +106,19 @@ func (f *feed) follow(ctx context.Context) error {
 		}
 		<-pause
 	}
+}
+
+// persist follows until ctx ends, and lists again after each failure.
+func (f *feed) persist(ctx context.Context, loaded bool) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if !loaded {
+			loaded = f.load(ctx) == nil
+		}
+		if loaded {
+			_ = f.follow(ctx)
+		}
+		loaded = false
+	}, reloadInterval)
 }
 
 func (f *feed) round(ctx context.Context, length time.Duration) error {

@@ -1,6 +1,8 @@
 package member
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"net/url"
 	"regexp"
@@ -51,6 +53,15 @@ func ParseKubeconfig(data []byte, allowUnsafe bool) (*rest.Config, *Fault) {
 		return nil, invalid("is inconsistent: check its proxy-url, that its files exist, and that the user has one complete way to authenticate")
 	}
 	return restConfig, nil
+}
+
+// KubeconfigHash tells one kubeconfig from the next, and is too short to stand for a credential. It is empty for none.
+func KubeconfigHash(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:4])
 }
 
 func unsafeField(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) string {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -30,7 +31,11 @@ type Endpoint struct {
 	Fault  *Fault
 	// Revision changes whenever Config does.
 	Revision string
-	Local    bool
+	// KubeconfigHash is empty for a local member.
+	KubeconfigHash string
+	Local          bool
+	// Trial is set for a member that is only read, to see whether its credentials work.
+	Trial bool
 	// Leaving is set once the member is being removed.
 	Leaving bool
 }
@@ -42,6 +47,13 @@ type Health struct {
 	Version string
 	// Identity is the user name under which the member knows the manager.
 	Identity string
+	// KubeconfigHash says of which credentials all this is true.
+	KubeconfigHash string
+}
+
+// Lost reports whether the member has stopped answering the manager, and not merely a watch.
+func (h Health) Lost() bool {
+	return h.Fault != nil && !h.Connecting() && h.Fault.Reason != v1.ReasonWatchStalled
 }
 
 // Connecting reports whether the first attempt to connect has yet to end.
@@ -49,8 +61,8 @@ func (h Health) Connecting() bool { return h.Fault != nil && h.Fault.Reason == v
 
 // Member is a connection to one member. New credentials make a new Member.
 type Member struct {
-	Name  v1.ClusterName
-	Local bool
+	Name         v1.ClusterName
+	Local, Trial bool
 	// Token is the secret part of the path on which the member calls the webhook.
 	Token string
 	// Client is nil if the member has no usable credentials.
@@ -59,15 +71,18 @@ type Member struct {
 	// cleaning up after a member whose Secret was deleted first.
 	LastClient kubernetes.Interface
 
-	revision string
-	home     string
-	dialer   *connrotation.Dialer
-	stop     context.CancelFunc
-	publish  func(Change)
-	leaving  atomic.Bool
-	health   atomic.Pointer[Health]
+	revision, kubeconfigHash string
+	home                     string
+	dialer                   *connrotation.Dialer
+	stop                     context.CancelFunc
+	publish                  func(Change)
+	leaving                  atomic.Bool
+	health                   atomic.Pointer[Health]
 
-	deployments, statefulSets, overrides table
+	// connection is new each time the member's health changes.
+	connection atomic.Uint64
+
+	deployments, statefulSets, namespaces, configMaps table
 }
 
 // NewClient returns a client with the settings that every call to a member uses.
@@ -85,8 +100,8 @@ func connect(ctx context.Context, e Endpoint, home string, publish func(Change))
 	// The UID is random and known to every replica, so the token needs no storage.
 	sum := sha256.Sum256([]byte("driftguard.io/member-token/" + e.UID))
 	m := &Member{
-		Name: e.Name, Local: e.Local, Token: hex.EncodeToString(sum[:16]),
-		revision: e.Revision, home: home, publish: publish,
+		Name: e.Name, Local: e.Local, Trial: e.Trial, Token: hex.EncodeToString(sum[:16]),
+		revision: e.Revision, kubeconfigHash: e.KubeconfigHash, home: home, publish: publish,
 		dialer: connrotation.NewDialer((&net.Dialer{Timeout: callTimeout, KeepAlive: 30 * time.Second}).DialContext),
 	}
 	ctx, m.stop = context.WithCancel(ctx)
@@ -109,10 +124,39 @@ func connect(ctx context.Context, e Endpoint, home string, publish func(Change))
 }
 
 // Health returns the member's health, without a call.
-func (m *Member) Health() Health { return *m.health.Load() }
+func (m *Member) Health() Health {
+	health := *m.health.Load()
+	health.KubeconfigHash = m.kubeconfigHash
+	return health
+}
 
 // Leaving reports whether the member is being removed.
 func (m *Member) Leaving() bool { return m.leaving.Load() }
 
 // Overridden reports whether a namespace carries the local override.
-func (m *Member) Overridden(namespace string) bool { return len(m.overrides.in(namespace)) > 0 }
+func (m *Member) Overridden(namespace string) bool { return m.namespace(namespace).overridden }
+
+// ClusterUID is that of kube-system, which lasts as long as the cluster. It is empty until the member has been read.
+func (m *Member) ClusterUID() types.UID { return m.namespace(metav1.NamespaceSystem).uid }
+
+func (m *Member) namespace(name string) row {
+	if rows := m.namespaces.in(name); len(rows) > 0 {
+		return rows[0]
+	}
+	return row{}
+}
+
+// Stamp changes whenever an instance's ConfigMap in a member may have.
+type Stamp struct {
+	connection uint64
+	versions   string
+}
+
+// Stamp returns the stamp of an instance's ConfigMap, without a call.
+func (m *Member) Stamp(instance string) Stamp {
+	stamp := Stamp{connection: m.connection.Load()}
+	for _, r := range m.configMaps.in(instance) {
+		stamp.versions += r.version + " "
+	}
+	return stamp
+}

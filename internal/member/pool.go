@@ -20,10 +20,12 @@ type ChangeKind int
 const (
 	// HealthChanged also covers a member that was added, replaced or removed.
 	HealthChanged ChangeKind = iota
-	// NamespaceChanged is a change of a count, a workload's labels or the local override.
+	// NamespaceChanged is a change to a namespace, or to what is kept of a workload in it.
 	NamespaceChanged
 	// ConfigurationChanged is a change to the member's webhook configuration.
 	ConfigurationChanged
+	// ConfigMapChanged is a change to the ConfigMap of one instance.
+	ConfigMapChanged
 )
 
 // Change wakes whoever depends on a member.
@@ -31,6 +33,7 @@ type Change struct {
 	Cluster   v1.ClusterName
 	Kind      ChangeKind
 	Namespace string
+	Instance  string
 	// Minor is set for a count that stays above zero, which cannot change a verdict.
 	Minor bool
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -27,25 +28,34 @@ func notRegistered(name v1.ClusterName) *Fault {
 	return Faultf(v1.ReasonNotConnected, "the member %s is not registered", name)
 }
 
+// Failed is the sample of a member that could not be read.
+func (p *Pool) Failed(name v1.ClusterName, err error) drift.Sample {
+	m := p.Get(name)
+	return drift.Sample{Err: err, Transient: m != nil && !m.Health().Lost()}
+}
+
 // Cached samples clusters from their watches. A cache that is not trusted gives an error.
 func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Samples {
 	samples := make(drift.Samples, len(clusters))
 	for _, name := range clusters {
 		m := p.Get(name)
 		if m == nil {
-			samples[name] = drift.Sample{Err: notRegistered(name)}
+			samples[name] = p.Failed(name, notRegistered(name))
 			continue
 		}
 		if fault := m.Health().Fault; fault != nil {
-			samples[name] = drift.Sample{Err: fault}
+			samples[name] = p.Failed(name, fault)
 			continue
 		}
-		var workloads []v1.Workload
-		for _, namespace := range scope.Keys() {
-			workloads = collect(workloads, scope, v1.KindDeployment, m.deployments.within(namespace))
-			workloads = collect(workloads, scope, v1.KindStatefulSet, m.statefulSets.within(namespace))
+		sample := drift.Sample{Namespaces: make(map[string]types.UID, len(scope.Namespaces))}
+		for _, namespace := range scope.Namespaces {
+			sample.Namespaces[namespace] = m.namespace(namespace).uid
 		}
-		samples[name] = sorted(workloads)
+		for _, namespace := range scope.Keys() {
+			collect(&sample, scope, v1.KindDeployment, m.deployments.within(namespace))
+			collect(&sample, scope, v1.KindStatefulSet, m.statefulSets.within(namespace))
+		}
+		samples[name] = sorted(sample)
 	}
 	return samples
 }
@@ -53,15 +63,24 @@ func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Sampl
 // Live samples clusters from their API servers, side by side. Every write that
 // returned before the call is in the result.
 func (p *Pool) Live(ctx context.Context, scope drift.Scope, clusters ...v1.ClusterName) drift.Samples {
+	return SampleEach(clusters, func(name v1.ClusterName) (sample drift.Sample) {
+		err := p.Call(ctx, name, func(ctx context.Context, client kubernetes.Interface) error {
+			sample = Read(ctx, client, scope)
+			return sample.Err
+		})
+		if err != nil {
+			return p.Failed(name, err)
+		}
+		return sample
+	})
+}
+
+// SampleEach takes a sample of each cluster, side by side.
+func SampleEach(clusters []v1.ClusterName, take func(v1.ClusterName) drift.Sample) drift.Samples {
 	results := make([]drift.Sample, len(clusters))
 	var wg sync.WaitGroup
 	for n, name := range clusters {
-		wg.Go(func() {
-			results[n].Err = p.Call(ctx, name, func(ctx context.Context, client kubernetes.Interface) error {
-				results[n] = Read(ctx, client, scope)
-				return results[n].Err
-			})
-		})
+		wg.Go(func() { results[n] = take(name) })
 	}
 	wg.Wait()
 	samples := make(drift.Samples, len(clusters))
@@ -108,16 +127,12 @@ func (p *Pool) CallWithin(ctx context.Context, name v1.ClusterName, timeout time
 
 // Read samples one cluster through its API server.
 func Read(ctx context.Context, client kubernetes.Interface, scope drift.Scope) drift.Sample {
-	namespaces := scope.Keys()
-	if len(namespaces) > maxFanOut {
-		namespaces = []string{metav1.NamespaceAll}
-	}
 	options := metav1.ListOptions{LabelSelector: scope.Selector.String()}
 
 	var mu sync.Mutex
-	var workloads []v1.Workload
+	var sample drift.Sample
 	group, ctx := errgroup.WithContext(ctx)
-	for _, namespace := range namespaces {
+	for _, namespace := range fanOut(scope.Keys()) {
 		for kind, l := range map[v1.Kind]lister{
 			v1.KindDeployment:  newLister(client.AppsV1().Deployments(namespace), options),
 			v1.KindStatefulSet: newLister(client.AppsV1().StatefulSets(namespace), options),
@@ -126,7 +141,7 @@ func Read(ctx context.Context, client kubernetes.Interface, scope drift.Scope) d
 				rows, _, err := l.read(ctx)
 				mu.Lock()
 				defer mu.Unlock()
-				workloads = collect(workloads, scope, kind, rows)
+				collect(&sample, scope, kind, rows)
 				return err
 			})
 		}
@@ -134,21 +149,42 @@ func Read(ctx context.Context, client kubernetes.Interface, scope drift.Scope) d
 	if err := group.Wait(); err != nil {
 		return drift.Sample{Err: Classify(err)}
 	}
-	return sorted(workloads)
+	return sorted(sample)
 }
 
-func collect(workloads []v1.Workload, scope drift.Scope, kind v1.Kind, rows []row) []v1.Workload {
+func fanOut(namespaces []string) []string {
+	if len(namespaces) > maxFanOut {
+		return []string{metav1.NamespaceAll}
+	}
+	return namespaces
+}
+
+func collect(sample *drift.Sample, scope drift.Scope, kind v1.Kind, rows []row) {
 	for _, r := range rows {
 		if scope.Contains(r.namespace, r.labels) {
-			workloads = append(workloads, v1.Workload{WorkloadRef: v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name}, Replicas: r.replicas})
+			add(sample, kind, r)
 		}
 	}
-	return workloads
 }
 
-func sorted(workloads []v1.Workload) drift.Sample {
-	slices.SortFunc(workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
-	return drift.Sample{Workloads: workloads}
+func add(sample *drift.Sample, kind v1.Kind, r row) {
+	ref := v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name}
+	sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: r.replicas})
+	sample.UIDs = append(sample.UIDs, r.uid)
+	if r.deletesClaims {
+		sample.DeletesClaims = append(sample.DeletesClaims, ref)
+	}
+	if r.paused {
+		sample.Paused = append(sample.Paused, ref)
+	}
+}
+
+func sorted(sample drift.Sample) drift.Sample {
+	slices.SortFunc(sample.Workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
+	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Unready, sample.Unsettled} {
+		slices.SortFunc(refs, drift.Compare)
+	}
+	return sample
 }
 
 // Labels returns a workload's labels, which a Scale does not carry: live, else

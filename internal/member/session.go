@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,8 @@ const (
 	callTimeout       = 4 * time.Second
 	reconnectInterval = time.Second
 )
+
+var connections atomic.Uint64
 
 func (m *Member) run(ctx context.Context) {
 	logger := log.FromContext(ctx).WithValues("member", m.Name)
@@ -43,6 +46,8 @@ func (m *Member) run(ctx context.Context) {
 }
 
 func (m *Member) setHealth(health Health) {
+	// A member that comes back may have come back from a backup.
+	m.connection.Store(connections.Add(1))
 	m.health.Store(&health)
 	m.publish(Change{Cluster: m.Name, Kind: HealthChanged})
 }
@@ -69,9 +74,17 @@ func (m *Member) session(ctx context.Context) error {
 			}
 			group.Go(func() error { return f.follow(ctx) })
 		}
-		log.FromContext(ctx).Info("member connected", "member", m.Name, "version", health.Version)
-		m.setHealth(health)
-		m.watchConfiguration(ctx)
+		for _, f := range m.optionalFeeds() {
+			loaded := f.load(ctx) == nil
+			group.Go(func() error {
+				f.persist(ctx, loaded)
+				return nil
+			})
+		}
+		if ctx.Err() == nil {
+			log.FromContext(ctx).Info("member connected", "member", m.Name, "version", health.Version)
+			m.setHealth(health)
+		}
 		return nil
 	})
 	return group.Wait()
@@ -81,27 +94,29 @@ func (m *Member) feeds() []*feed {
 	changed := func(namespace string, minor bool) {
 		m.publish(Change{Cluster: m.Name, Kind: NamespaceChanged, Namespace: namespace, Minor: minor})
 	}
-	all, overridden := metav1.ListOptions{}, metav1.ListOptions{LabelSelector: v1.LabelOverride + "=true"}
+	all := metav1.ListOptions{}
 	return []*feed{
 		{lister: newLister(m.Client.AppsV1().Deployments(""), all), table: &m.deployments, changed: changed},
 		{lister: newLister(m.Client.AppsV1().StatefulSets(""), all), table: &m.statefulSets, changed: changed},
-		{lister: newLister(m.Client.CoreV1().Namespaces(), overridden), table: &m.overrides, changed: changed},
+		{lister: newLister(m.Client.CoreV1().Namespaces(), all), table: &m.namespaces, changed: changed},
 	}
 }
 
-// watchConfiguration may fail without ending the session: a member that cannot be enforced can still be read.
-func (m *Member) watchConfiguration(ctx context.Context) {
-	f := feed{
+// optionalFeeds may fail without ending the session: a member that cannot be enforced
+// can still be read, and an older role has no right to watch ConfigMaps.
+func (m *Member) optionalFeeds() []*feed {
+	return []*feed{{
 		lister: newLister(m.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(),
 			metav1.ListOptions{FieldSelector: "metadata.name=" + ConfigurationName}),
 		table:   &table{},
 		changed: func(string, bool) { m.publish(Change{Cluster: m.Name, Kind: ConfigurationChanged}) },
-	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if f.load(ctx) == nil {
-			_ = f.follow(ctx)
-		}
-	}, heartbeatInterval)
+	}, {
+		lister: newLister(m.Client.CoreV1().ConfigMaps(m.home), metav1.ListOptions{LabelSelector: v1.LabelInstance}),
+		table:  &m.configMaps,
+		changed: func(instance string, _ bool) {
+			m.publish(Change{Cluster: m.Name, Kind: ConfigMapChanged, Instance: instance})
+		},
+	}}
 }
 
 func (m *Member) identify(ctx context.Context) (Health, error) {

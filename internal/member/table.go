@@ -3,15 +3,17 @@ package member
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"unique"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "driftguard.io/driftguard/api/v1"
 )
 
 // row is all that is kept of a watched object.
@@ -19,26 +21,42 @@ type row struct {
 	namespace, name string
 	replicas        int32
 	labels          labelList
-	// generation is set only where any change to the spec matters.
-	generation int64
+	traits
+}
+
+// traits are the part of a row that seldom changes.
+type traits struct {
+	// uid is empty for a namespace that is being deleted.
+	uid types.UID
+	// version is set only where any change to the object matters.
+	version                           string
+	deletesClaims, paused, overridden bool
 }
 
 func trim(object runtime.Object) row {
+	if w := workloadOf(object); w != nil {
+		return row{w.Namespace, w.Name, w.Replicas, intern(w.Labels), traits{uid: w.UID, deletesClaims: w.DeletesClaims, paused: w.Paused}}
+	}
 	switch o := object.(type) {
-	case *appsv1.Deployment:
-		return row{namespace: o.Namespace, name: o.Name, replicas: ptr.Deref(o.Spec.Replicas, 1), labels: intern(o.Labels)}
-	case *appsv1.StatefulSet:
-		return row{namespace: o.Namespace, name: o.Name, replicas: ptr.Deref(o.Spec.Replicas, 1), labels: intern(o.Labels)}
 	case *corev1.Namespace:
-		return row{namespace: o.Name, name: o.Name}
+		r := row{namespace: o.Name, name: o.Name, traits: traits{overridden: o.Labels[v1.LabelOverride] == "true"}}
+		if o.DeletionTimestamp == nil {
+			r.uid = o.UID
+		}
+		return r
+	case *corev1.ConfigMap:
+		// They all share one namespace, so they are filed by instance.
+		return row{namespace: o.Labels[v1.LabelInstance], name: o.Name, traits: traits{version: o.ResourceVersion}}
 	case *admissionregistrationv1.ValidatingWebhookConfiguration:
-		return row{name: o.Name, generation: o.Generation}
+		return row{name: o.Name, traits: traits{version: strconv.FormatInt(o.Generation, 10)}}
 	}
 	return row{}
 }
 
-func (r row) equal(other row) bool {
-	return r.replicas == other.replicas && r.generation == other.generation && slices.Equal(r.labels, other.labels)
+func (r row) equal(other row) bool { return r.replicas == other.replicas && r.sameButForCount(other) }
+
+func (r row) sameButForCount(other row) bool {
+	return r.traits == other.traits && slices.Equal(r.labels, other.labels)
 }
 
 // labelList is a labels.Labels that takes two words a label, as workloads share most of theirs.
@@ -130,7 +148,7 @@ func (t *table) apply(r row, deleted bool) (changed, minor bool) {
 	if at < 0 && deleted || at >= 0 && !deleted && rows[at].equal(r) {
 		return false, false
 	}
-	minor = at >= 0 && !deleted && rows[at].replicas > 0 && r.replicas > 0 && slices.Equal(rows[at].labels, r.labels)
+	minor = at >= 0 && !deleted && rows[at].replicas > 0 && r.replicas > 0 && rows[at].sameButForCount(r)
 	rows = slices.DeleteFunc(slices.Clone(rows), named)
 	if !deleted {
 		rows = append(rows, r)

@@ -7,8 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
@@ -25,9 +25,11 @@ type Workload struct {
 	Template corev1.PodTemplateSpec
 	// ClaimTemplates are a StatefulSet's.
 	ClaimTemplates []corev1.PersistentVolumeClaim
-	// Replicas is the spec's count. Current and Ready are the status's, as of ObservedGeneration.
-	Replicas, Current, Ready int32
-	ObservedGeneration       int64
+	// Replicas is the spec's count. The others are the status's, as of ObservedGeneration.
+	Replicas, Current, Updated, Ready int32
+	ObservedGeneration                int64
+	// Paused is a Deployment's. DeletesClaims is set for a StatefulSet that loses its claims when it is scaled down.
+	Paused, DeletesClaims bool
 }
 
 // Ref names the workload.
@@ -85,32 +87,31 @@ func Scale(ctx context.Context, client kubernetes.Interface, w v1.Workload) erro
 		Body(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, w.Replicas)).Do(ctx).Error()
 }
 
-// Owns reports whether a pod is one of the workload's. A selector alone also matches others' pods.
-func (w *Workload) Owns(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil || pod.Namespace != w.Namespace {
-		return false
+// workloadOf returns nil for an object of any other kind.
+func workloadOf(object runtime.Object) *Workload {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return new(ofDeployment(o))
+	case *appsv1.StatefulSet:
+		return new(ofStatefulSet(o))
 	}
-	if w.Kind == v1.KindStatefulSet {
-		return owner.Kind == string(v1.KindStatefulSet) && owner.Name == w.Name
-	}
-	// A ReplicaSet's name is the Deployment's, cut to fit, and the template's hash.
-	suffix := "-" + pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	return owner.Kind == "ReplicaSet" && owner.Name == w.Name[:min(len(w.Name), validation.DNS1123SubdomainMaxLength-len(suffix))]+suffix
+	return nil
 }
 
 func ofDeployment(d *appsv1.Deployment) Workload {
 	return Workload{
 		ObjectMeta: d.ObjectMeta, Kind: v1.KindDeployment, Selector: d.Spec.Selector, Template: d.Spec.Template,
 		Replicas: ptr.Deref(d.Spec.Replicas, 1), Current: d.Status.Replicas, Ready: d.Status.ReadyReplicas,
-		ObservedGeneration: d.Status.ObservedGeneration,
+		Updated: d.Status.UpdatedReplicas, ObservedGeneration: d.Status.ObservedGeneration, Paused: d.Spec.Paused,
 	}
 }
 
 func ofStatefulSet(s *appsv1.StatefulSet) Workload {
+	retention := s.Spec.PersistentVolumeClaimRetentionPolicy
 	return Workload{
 		ObjectMeta: s.ObjectMeta, Kind: v1.KindStatefulSet, Selector: s.Spec.Selector, Template: s.Spec.Template, ClaimTemplates: s.Spec.VolumeClaimTemplates,
 		Replicas: ptr.Deref(s.Spec.Replicas, 1), Current: s.Status.Replicas, Ready: s.Status.ReadyReplicas,
-		ObservedGeneration: s.Status.ObservedGeneration,
+		Updated: s.Status.UpdatedReplicas, ObservedGeneration: s.Status.ObservedGeneration,
+		DeletesClaims: retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
 	}
 }

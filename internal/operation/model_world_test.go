@@ -3,20 +3,25 @@ package operation
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/memory"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // This file is the model's side of the world interface, and checks the invariants where they would break.
 
 var (
 	errLost    = errors.New("lost")
+	errRefused = errors.New("refused")
 	errCrashed = errors.New("crashed")
 	refs       = []v1.WorkloadRef{{Name: "db"}, {Name: "web"}}
 )
@@ -26,6 +31,16 @@ type cluster struct {
 	replicas, pods [2]int32
 	// dirty is the test's own account of a side that may hold the only copy of some writes.
 	dirty bool
+	// replaced is the test's own account of a primary that has lost its data.
+	replaced bool
+
+	// refuses says of each workload whether a policy keeps driftguard from scaling it.
+	refuses [2]bool
+	// deletesClaims is true of the first workload, if set.
+	deletesClaims bool
+	namespace     int
+	record        *memory.Record
+	promotion     *memory.Promotion
 }
 
 func (c *cluster) running() bool { return c.replicas != [2]int32{} }
@@ -40,7 +55,14 @@ func (m *model) act() error {
 
 func (m *model) Now() time.Time { return m.now }
 
-func (m *model) Announce(v1.Reason, string) { m.seen["fenced"]++ }
+func (m *model) Announce(v1.Reason, string) {
+	m.seen["fenced"]++
+	if m.instance.FencedCluster == m.instance.PrimaryCluster {
+		m.seen["fenced in mid-move"]++
+	}
+}
+
+func (*model) ShowFence(error) {}
 
 func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 	if err := m.act(); err != nil {
@@ -53,56 +75,107 @@ func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 		if op.Status.Began(v1.StepRollback) {
 			m.seen["rollback"]++
 		}
+		if op.Status.Reason == v1.ReasonCancelled && len(op.Status.Steps) == 0 {
+			m.seen["withdrawn"]++
+		}
 	}
 	return nil
 }
 
-func (m *model) Sample(context.Context) drift.Samples {
+func (m *model) Sample(_ context.Context, focus remember.Focus) drift.Samples {
 	samples := drift.Samples{}
 	for name, c := range m.clusters {
-		samples[name] = drift.Sample{Workloads: []v1.Workload{{WorkloadRef: refs[0], Replicas: c.replicas[0]}, {WorkloadRef: refs[1], Replicas: c.replicas[1]}}}
 		if c.lost {
 			samples[name] = drift.Sample{Err: errLost}
+			continue
 		}
+		sample := drift.Sample{
+			Namespaces: map[string]types.UID{"shop": types.UID(string(name) + strconv.Itoa(c.namespace))},
+			Memory:     &memory.Copy{Record: c.record, Promotion: c.promotion},
+		}
+		for at, ref := range refs {
+			sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: c.replicas[at]})
+			if c.pods[at] < c.replicas[at] {
+				sample.Unready = append(sample.Unready, ref)
+			}
+			if c.pods[at] > 0 && focus.PodsOn == name {
+				sample.Pods = append(sample.Pods, drift.Pod{Workload: ref})
+			}
+		}
+		if c.deletesClaims {
+			sample.DeletesClaims = refs[:1]
+		}
+		samples[name] = sample
 	}
 	return samples
 }
 
-func (m *model) Scale(_ context.Context, name v1.ClusterName, workloads []v1.Workload) error {
-	c, other, claim := m.clusters[name], m.clusters[m.instance.Other(name)], m.instance.ActiveOperation
+func (m *model) Persist(_ context.Context, clusters []v1.ClusterName) {
+	for _, name := range clusters {
+		if c := m.clusters[name]; !c.lost && m.instance.Supersedes(c.record) {
+			c.record = new(m.instance.Kept())
+		}
+	}
+}
+
+func (m *model) Scale(_ context.Context, name v1.ClusterName, workloads []v1.Workload) (refusal error) {
+	c := m.clusters[name]
 	for _, w := range workloads {
 		if err := m.act(); err != nil {
 			return err
 		}
 		at := slices.Index(refs, w.WorkloadRef)
-		askedToLeave := claim != nil && claim.Type.IsMove() && claim.ToCluster != name
-		m.require(w.Replicas > 0 || other.running() || askedToLeave, "driftguard zeroes %s, the only running side, unasked", name)
-		m.require(w.Replicas == 0 || c.replicas[at] == 0, "driftguard changes a running workload on %s", name)
-		m.require(w.Replicas == 0 || claim != nil && claim.Type.IsMove(), "driftguard raises %s outside a move", name)
+		if c.refuses[at] {
+			m.seen["refused scale"]++
+			refusal = errRefused
+			continue
+		}
+		m.log = append(m.log, fmt.Sprint("driftguard scales ", name, " ", w.Name, " to ", w.Replicas))
+		if w.Replicas == 0 {
+			m.checkZero(name, at)
+		} else {
+			m.checkRaise(name, at)
+		}
 		c.replicas[at] = w.Replicas
 		c.dirty = c.dirty || w.Replicas > 0
 	}
-	return nil
+	return refusal
 }
 
-func (m *model) pick(name v1.ClusterName, test func(c *cluster, at int) bool) (found []v1.WorkloadRef, err error) {
-	if m.clusters[name].lost {
-		return nil, errLost
+func (m *model) checkZero(name v1.ClusterName, at int) {
+	claim := m.instance.ActiveOperation
+	askedToLeave := claim != nil && claim.Type.IsMove() && claim.ToCluster != name
+	m.require(m.clusters[m.instance.Other(name)].running() || askedToLeave, "driftguard zeroes %s, the only running side, unasked", name)
+	m.require(at != 0 || !m.clusters[name].deletesClaims, "driftguard deletes the claims on %s", name)
+}
+
+func (m *model) checkRaise(name v1.ClusterName, at int) {
+	claim, left := m.instance.ActiveOperation, m.instance.Other(name)
+	m.require(m.clusters[name].replicas[at] == 0, "driftguard changes a running workload on %s", name)
+	m.require(claim != nil && claim.Type.IsMove(), "driftguard raises %s outside a move", name)
+	op := m.operations[slices.IndexFunc(m.operations, func(op v1.DisasterOperation) bool { return op.UID == claim.UID })]
+	other := m.clusters[left]
+	if name != claim.ToCluster {
+		m.require(other.lost || !other.running() || op.Status.Move.TargetWasActive, "a rollback starts a second writer")
+		return
 	}
-	for at, ref := range refs {
-		if test(m.clusters[name], at) {
-			found = append(found, ref)
-		}
+
+	// These go by what the user asked for, and not by the steps that the code planned.
+	spec := op.Spec
+	if spec.OperationType == v1.OperationFailover && !spec.Force && !spec.SkipFinalSync {
+		afterStop, synced := m.synced[op.UID]
+		m.require(synced, "a failover leaves its final sync out")
+		m.require(afterStop || spec.SkipScaleDownSource || m.instance.Sync.FinalSync == v1.FinalSyncBeforeStop, "the final sync misses writes")
 	}
-	return found, nil
-}
-
-func (m *model) Lingering(_ context.Context, name v1.ClusterName) ([]v1.WorkloadRef, error) {
-	return m.pick(name, func(c *cluster, at int) bool { return c.pods[at] > 0 })
-}
-
-func (m *model) Unready(_ context.Context, name v1.ClusterName) ([]v1.WorkloadRef, error) {
-	return m.pick(name, func(c *cluster, at int) bool { return c.pods[at] < c.replicas[at] })
+	if spec.SkipScaleDownSource {
+		return
+	}
+	m.require(spec.Force || other.lost || other.pods == [2]int32{}, "%s starts beside the pods of %s", name, left)
+	if other.running() {
+		kept := m.clusters[name].record
+		m.require(m.instance.FencedCluster == left && kept != nil && kept.Fenced == left, "%s starts beside %s with no fence on record", name, left)
+		m.exposed = left
+	}
 }
 
 func (m *model) Remembered(context.Context, []v1.ClusterName) (workloads []v1.Workload, _ error) {
@@ -140,6 +213,8 @@ func (m *model) StartJob(_ context.Context, op *v1.DisasterOperation, cronJob st
 	m.syncStarts(v1.ClusterName(cronJob))
 	m.seen[string(op.Status.CurrentStep)]++
 	m.jobs[jobKey{op.UID, cronJob}] = jobRunning
+	source := m.clusters[v1.ClusterName(cronJob)]
+	m.synced[op.UID] = source.lost || source.pods == [2]int32{}
 	return nil
 }
 
@@ -148,5 +223,7 @@ func (m *model) syncStarts(from v1.ClusterName) {
 	target := m.clusters[m.instance.Other(from)]
 	m.require(from == m.instance.PrimaryCluster, "sync starts from %s, the secondary", from)
 	m.require(!target.running(), "sync starts toward a running side")
-	m.require(!target.dirty, "sync starts toward a side that should be held")
+	m.require(target.pods == [2]int32{}, "sync starts toward a side whose pods are still stopping")
+	m.require(!target.dirty, "sync starts over unsynced writes")
+	m.require(!m.clusters[from].replaced, "sync starts from a primary that has lost its data")
 }

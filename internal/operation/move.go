@@ -3,20 +3,82 @@ package operation
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/remember"
 )
 
-func (p *pass) zero(ctx context.Context, cluster v1.ClusterName, sample drift.Sample) error {
-	if sample.Err != nil {
-		return sample.Err
+// sources returns what the move has to stop, as Preflight found it.
+func sources(move *v1.Move) []v1.PodSource {
+	if move.Found != nil && len(move.Found.Source) > 0 {
+		return move.Found.Source
 	}
-	running := sample.Running()
-	for n := range running {
-		running[n].Replicas = 0
+	return withoutSelectors(move.Restore)
+}
+
+func withoutSelectors(workloads []v1.Workload) []v1.PodSource {
+	found := make([]v1.PodSource, len(workloads))
+	for n, w := range workloads {
+		found[n].WorkloadRef = w.WorkloadRef
 	}
-	return p.world.Scale(ctx, cluster, running)
+	return found
+}
+
+// targets returns what the move has to leave running. An older release did not record which of them existed.
+func targets(move *v1.Move) []v1.WorkloadRef {
+	if move.Found == nil {
+		return nil
+	}
+	return slices.DeleteFunc(refsOf(move.Raise), sets.New(move.Found.Absent...).Has)
+}
+
+// focus keeps the planned workloads in sight, whatever becomes of their labels.
+func focus(move *v1.Move, podsOn v1.ClusterName) remember.Focus {
+	var stopped []v1.WorkloadRef
+	for _, source := range sources(move) {
+		stopped = append(stopped, source.WorkloadRef)
+	}
+	return remember.Focus{Planned: map[v1.ClusterName][]v1.WorkloadRef{move.From: stopped, move.To: targets(move)}, PodsOn: podsOn}
+}
+
+// checkTargets fails once a workload that was to run has been deleted.
+func checkTargets(move *v1.Move, target drift.Sample) result {
+	if target.Err != nil {
+		return retrying(target.Err)
+	}
+	if gone := missing(targets(move), target); len(gone) > 0 {
+		return failed(v1.ReasonWorkloadsGone, "%s no longer has %s", move.To, rules.List(gone))
+	}
+	if len(target.Workloads) == 0 {
+		return failed(v1.ReasonWorkloadsGone, "%s no longer has any workload in scope", move.To)
+	}
+	return done("")
+}
+
+func missing(refs []v1.WorkloadRef, sample drift.Sample) []v1.WorkloadRef {
+	present := sets.New(refsOf(sample.Workloads)...)
+	return slices.DeleteFunc(refs, present.Has)
+}
+
+func refsOf(workloads []v1.Workload) []v1.WorkloadRef {
+	refs := make([]v1.WorkloadRef, len(workloads))
+	for n, w := range workloads {
+		refs[n] = w.WorkloadRef
+	}
+	return refs
+}
+
+func (p *pass) zero(ctx context.Context, cluster v1.ClusterName, refs []v1.WorkloadRef) error {
+	zeroes := make([]v1.Workload, len(refs))
+	for n, ref := range refs {
+		zeroes[n].WorkloadRef = ref
+	}
+	return p.world.Scale(ctx, cluster, zeroes)
 }
 
 func (p *pass) raise(ctx context.Context, cluster v1.ClusterName, sample drift.Sample, counts []v1.Workload) error {
@@ -26,57 +88,107 @@ func (p *pass) raise(ctx context.Context, cluster v1.ClusterName, sample drift.S
 	return p.world.Scale(ctx, cluster, sample.Raises(drift.Counts(counts)))
 }
 
-func (p *pass) scaleDown(ctx context.Context, op *v1.DisasterOperation) result {
+// stop zeroes the cluster being left, for a move that must leave nothing running there.
+func (p *pass) stop(ctx context.Context, from v1.ClusterName, source drift.Sample) result {
+	if source.Err != nil {
+		return retrying(source.Err)
+	}
+	safe, unsafe := source.Zeroable()
+	if len(unsafe) > 0 {
+		return failed(v1.ReasonDeletesClaims, "%s", rules.WhyUnstoppable(from, unsafe))
+	}
+	if err := p.zero(ctx, from, safe); err != nil {
+		return retrying(err)
+	}
+	return done("%s is scaled to zero", from)
+}
+
+func (p *pass) scaleDown(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
 	move := op.Status.Move
+	source := samples.Of(move.From)
+	if !op.Spec.Force {
+		return p.stop(ctx, move.From, source)
+	}
+	safe, unsafe := source.Zeroable()
 	if !move.Fence {
-		err := p.zero(ctx, move.From, p.world.Sample(ctx).Of(move.From))
+		err := source.Err
 		if err == nil {
+			err = p.zero(ctx, move.From, safe)
+		}
+		if err == nil && len(unsafe) == 0 {
 			return done("%s is scaled to zero", move.From)
 		}
-		if !op.Spec.Force {
-			return retrying(err)
-		}
-		move.Fence = true
 	}
-	// The fence must be on the instance before the other side is raised: it outlives the operation.
+	if r := p.recordFence(move); r.state != v1.Completed {
+		return r
+	}
+	if len(unsafe) > 0 {
+		return done("%s is not zeroed, as that would delete its claims; the fence on %s stays until it stops", rules.List(unsafe), move.From)
+	}
+	return done("%s could not be stopped, and is to be fenced", move.From)
+}
+
+// recordFence waits for the fence to be on the instance, since it has to outlive the operation.
+func (p *pass) recordFence(move *v1.Move) result {
+	move.Fence = true
 	if p.instance.FencedCluster != move.From {
 		return waiting("recording a fence on %s", move.From)
 	}
-	return done("%s cannot be stopped, and is fenced when it answers", move.From)
+	return done("")
 }
 
-func (p *pass) waitStopped(ctx context.Context, op *v1.DisasterOperation) result {
-	from := op.Status.Move.From
+func (p *pass) waitStopped(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
+	move := op.Status.Move
+	source := samples.Of(move.From)
 	// Warn mode and overrides let somebody raise it again meanwhile.
-	if err := p.zero(ctx, from, p.world.Sample(ctx).Of(from)); err != nil {
-		return retrying(err)
+	if r := p.stop(ctx, move.From, source); r.state != v1.Completed {
+		return r
 	}
-	lingering, err := p.world.Lingering(ctx, from)
-	if err != nil {
-		return retrying(err)
+	// The status leaves out terminating pods, which still write.
+	if pods := source.PodsOf(slices.Concat(sources(move), source.Sources())); len(pods) > 0 {
+		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
 	}
-	if len(lingering) > 0 {
-		return waiting("waiting for pods on %s to stop: %s", from, list(lingering))
+	// Until its controller has seen the zero, a workload may be about to get a pod.
+	if len(source.Unsettled) > 0 {
+		return waiting("waiting for %d workload(s) on %s to stop: %s", len(source.Unsettled), move.From, rules.List(source.Unsettled))
 	}
-	return done("no pods are left on %s", from)
+	if source.Role() == drift.Active {
+		return waiting("%s was running again, and is scaled to zero", move.From)
+	}
+	return done("no pods of the workloads are left on %s", move.From)
 }
 
-func (p *pass) scaleUp(ctx context.Context, op *v1.DisasterOperation) result {
-	move, samples := op.Status.Move, p.world.Sample(ctx)
-	// A final sync or a restart can lie between the stop and now, so the stop is checked again, or fenced.
-	if samples.Of(move.From).Err != nil {
-		if move.Fence = op.Status.Plans(v1.StepScaleDown); move.Fence && p.instance.FencedCluster != move.From {
-			return waiting("recording a fence on %s", move.From)
-		}
-	} else if op.Status.Plans(v1.StepWaitStopped) {
-		if r := p.waitStopped(ctx, op); r.state != v1.Completed {
-			return r
-		}
+func (p *pass) scaleUp(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
+	move := op.Status.Move
+	if r := p.checkStopped(ctx, op, samples); r.state != v1.Completed {
+		return r
 	}
-	if err := p.raise(ctx, move.To, samples.Of(move.To), move.Raise); err != nil {
+	target := samples.Of(move.To)
+	if r := checkTargets(move, target); r.state != v1.Completed {
+		return r
+	}
+	// The hold and the fence must not depend on the hub once the target runs.
+	p.world.Persist(ctx, samples.Readable())
+	if err := p.raise(ctx, move.To, target, move.Raise); err != nil {
 		return retrying(err)
 	}
 	return done("%s is scaled up", move.To)
+}
+
+// checkStopped looks at the cluster being left once more, since a final sync or a restart can lie between its stop and now.
+func (p *pass) checkStopped(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
+	move := op.Status.Move
+	switch source := samples.Of(move.From); {
+	case !p.instance.SecondaryHasRun && move.To != p.instance.PrimaryCluster:
+		return waiting("recording that %s is about to run", move.To)
+	case !op.Status.Plans(v1.StepScaleDown):
+		return done("")
+	case source.Err == nil && op.Status.Plans(v1.StepWaitStopped):
+		return p.waitStopped(ctx, op, samples)
+	case source.Err != nil || source.Role() == drift.Active:
+		return p.recordFence(move)
+	}
+	return done("")
 }
 
 // swapRoles only waits: the instance reconciler swaps when it sees that this step has begun.
@@ -87,44 +199,52 @@ func (p *pass) swapRoles(op *v1.DisasterOperation) result {
 	return done("%s is the primary", p.instance.PrimaryCluster)
 }
 
-func (p *pass) waitReady(ctx context.Context, op *v1.DisasterOperation) result {
-	to := op.Status.Move.To
-	unready, err := p.world.Unready(ctx, to)
-	if err != nil {
-		return retrying(err)
+func (p *pass) waitReady(_ context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
+	move := op.Status.Move
+	target := samples.Of(move.To)
+	if r := checkTargets(move, target); r.state != v1.Completed {
+		return r
 	}
-	if len(unready) > 0 {
-		return waiting("waiting for workloads on %s to be ready: %s", to, list(unready))
+	if zeroed := target.Raises(drift.Counts(move.Raise)); len(zeroed) > 0 {
+		return failed(v1.ReasonWorkloadsGone, "%s was to run on %s, but is at zero", rules.List(refsOf(zeroed)), move.To)
 	}
-	return done("every workload on %s is ready", to)
+	if target.Role() != drift.Active {
+		return failed(v1.ReasonWorkloadsGone, "nothing is running on %s any more", move.To)
+	}
+	if len(target.Unready) > 0 {
+		return waiting("waiting for %d workload(s) on %s to be ready: %s", len(target.Unready), move.To, rules.List(target.Unready))
+	}
+	return done("every workload on %s is ready", move.To)
 }
 
 // rollback gets one attempt. If that fails, a prompt repair serves better than more waiting.
-func (p *pass) rollback(ctx context.Context, op *v1.DisasterOperation) result {
-	move, samples := op.Status.Move, p.world.Sample(ctx)
-	if samples.Of(move.To).Role() == drift.Active && !move.TargetWasActive {
+func (p *pass) rollback(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
+	move := op.Status.Move
+	target := samples.Of(move.To)
+	hasPods := op.Status.Began(v1.StepScaleUp) && len(target.PodsOf(withoutSelectors(move.Raise))) > 0
+	if !move.TargetWasActive && (target.Role() == drift.Active || hasPods) {
 		return failed(v1.ReasonOperationFailed, "no rollback, as %s has been started meanwhile", move.To)
 	}
 	if err := p.raise(ctx, move.From, samples.Of(move.From), move.Restore); err != nil {
 		return failed(v1.ReasonOperationFailed, "no rollback on %s: %.500s", move.From, err)
 	}
+	if gone := missing(refsOf(move.Restore), samples.Of(move.From)); len(gone) > 0 {
+		return failed(v1.ReasonOperationFailed, "the rollback is incomplete, as %s no longer has %s", move.From, rules.List(gone))
+	}
 	return done("%s is back at its counts", move.From)
 }
 
-// fence zeroes a cluster that a forced move left running. It needs the primary
-// to be seen running, or it could stop the only side that serves.
-func (p *pass) fence(ctx context.Context) error {
-	fenced, running := p.instance.FencedCluster, p.instance.ActiveOperation
-	if fenced == "" || fenced == p.instance.PrimaryCluster || running != nil && running.ToCluster == fenced {
-		return nil
+// whyNoRollback is for a failover that gives up when its target is running, or may be.
+func whyNoRollback(move *v1.Move, target drift.Sample) string {
+	if target.Err != nil {
+		return fmt.Sprintf("there is no rollback, as %s cannot be read and may be running", move.To)
 	}
-	samples := p.world.Sample(ctx)
-	if samples.Of(fenced).Role() != drift.Active || samples.Of(p.instance.PrimaryCluster).Role() != drift.Active {
-		return nil
+	if target.Role() != drift.Active {
+		return fmt.Sprintf("there is no rollback, as %s is the primary by now, though nothing runs there", move.To)
 	}
-	if err := p.zero(ctx, fenced, samples.Of(fenced)); err != nil {
-		return fmt.Errorf("fencing %s: %w", fenced, err)
+	why := fmt.Sprintf("there is no rollback, as %s is running", move.To)
+	if unready := slices.Concat(target.Unready, refsOf(target.Raises(drift.Counts(move.Raise)))); len(unready) > 0 {
+		why += "; not ready there: " + rules.List(unready)
 	}
-	p.world.Announce(v1.ReasonFenced, fmt.Sprintf("%s came back running, and is scaled to zero", fenced))
-	return nil
+	return why
 }

@@ -14,6 +14,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // pass is one look at an instance.
@@ -31,8 +32,13 @@ func (p *pass) run(ctx context.Context) error {
 	// The schedule comes first, so that an operation is Completed only once its effect on sync shows.
 	_, err := p.schedule(ctx)
 	err = errors.Join(err, p.fence(ctx))
-	for _, op := range p.operations {
-		err = errors.Join(err, p.drive(ctx, op))
+	// A cancel goes first, so that it finds what it is to stop still waiting.
+	for _, cancels := range []bool{true, false} {
+		for _, op := range p.operations {
+			if isCancel(op) == cancels {
+				err = errors.Join(err, p.drive(ctx, op))
+			}
+		}
 	}
 	return err
 }
@@ -64,15 +70,20 @@ func (p *pass) turn(ctx context.Context, op *v1.DisasterOperation) bool {
 		return status.Outcome == "" && p.step(ctx, op)
 	case status.Outcome != "":
 		// The instance has taken the outcome in, so the next operation will find it free.
+		p.world.Persist(ctx, p.unfenced())
 		p.finish(op, status.Reason, status.Message)
-	case status.State == v1.Running && op.Spec.OperationType == v1.OperationCancel:
-		if !p.holds(status.Stops) {
+	case status.State == v1.Running && isCancel(op):
+		if !p.holds(status.Stops) && !slices.ContainsFunc(p.operations, func(other *v1.DisasterOperation) bool {
+			return slices.Contains(status.Withdraws, other.UID) && !other.Status.Finished()
+		}) {
 			p.finish(op, "", fmt.Sprintf("the operation has stopped, and the instance is %s", p.instance.FSMState))
 		}
 	case status.State == v1.Running:
 		p.finish(op, v1.ReasonOrphaned, "the instance no longer names this operation, as after a restore of the hub")
-	case p.expired(op):
-		p.finish(op, v1.ReasonTimedOut, "it did not start within its timeout")
+	case p.stopper(op) != nil:
+		p.finish(op, v1.ReasonCancelled, fmt.Sprintf("stopped by the cancel %s before it began", p.stopper(op).Name))
+	case p.stale(op):
+		p.finish(op, v1.ReasonTimedOut, whyStale)
 	default:
 		p.admit(ctx, op)
 	}
@@ -88,14 +99,35 @@ func (p *pass) expired(op *v1.DisasterOperation) bool {
 	return p.world.Now().Sub(op.CreationTimestamp.Time) > time.Duration(op.Spec.TimeoutMinutes)*time.Minute
 }
 
+// startWithin keeps a request from acting long after it was wanted, as when no manager was leading.
+const startWithin = 5 * time.Minute
+
+const whyStale = "it did not start within 5 min of its creation, or within its timeout; send it again if it is still wanted"
+
+func (p *pass) stale(op *v1.DisasterOperation) bool {
+	return p.expired(op) || p.world.Now().Sub(op.CreationTimestamp.Time) > startWithin
+}
+
+// unfenced leaves out a cluster that a move could not stop, which may hang without being known to be lost yet.
+func (p *pass) unfenced() []v1.ClusterName {
+	return slices.DeleteFunc(p.instance.Clusters(), func(c v1.ClusterName) bool { return c == p.instance.FencedCluster })
+}
+
 // admit asks the rules again, since admission does not serialize. Pending asks the instance for its claim.
 func (p *pass) admit(ctx context.Context, op *v1.DisasterOperation) {
 	running, t := p.instance.ActiveOperation, op.Spec.OperationType
+	instance := p.instance
 	var samples drift.Samples
-	if running == nil || rules.Preempts(t, running.Type) {
-		samples = p.world.Sample(ctx)
+	if t == v1.OperationCancel {
+		for _, other := range p.operations {
+			if p.instance.Awaits(other) && !op.CreationTimestamp.Before(&other.CreationTimestamp) {
+				instance.Waiting, op.Status.Withdraws = append(instance.Waiting, other.Name), append(op.Status.Withdraws, other.UID)
+			}
+		}
+	} else if running == nil || rules.Preempts(t, running.Type) {
+		samples = p.world.Sample(ctx, remember.Focus{})
 	}
-	if d := rules.Operation(p.instance, op.Spec, samples); d.Answer == rules.Reject {
+	if d := rules.Operation(instance, op.Spec, samples); d.Answer == rules.Reject {
 		p.finish(op, d.Reason, p.refusal(op, d))
 		return
 	}
@@ -128,10 +160,12 @@ func (p *pass) now() *metav1.Time { return new(metav1.NewTime(p.world.Now())) }
 // stopper returns the operation that has asked this one to stop, or nil.
 func (p *pass) stopper(op *v1.DisasterOperation) *v1.DisasterOperation {
 	at := slices.IndexFunc(p.operations, func(other *v1.DisasterOperation) bool {
-		return other.Status.Stops == op.UID && !other.Status.Finished()
+		return !other.Status.Finished() && (other.Status.Stops == op.UID || slices.Contains(other.Status.Withdraws, op.UID))
 	})
 	if at < 0 {
 		return nil
 	}
 	return p.operations[at]
 }
+
+func isCancel(op *v1.DisasterOperation) bool { return op.Spec.OperationType == v1.OperationCancel }

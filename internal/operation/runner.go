@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -26,6 +27,7 @@ import (
 	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/readiness"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasteroperations,verbs=patch;delete,namespace=disaster-system
@@ -45,7 +47,10 @@ type Runner struct {
 	Source fleet.Source
 	Fleet  *fleet.Index
 	Pool   *member.Pool
-	Events record.EventRecorder
+	Store  *remember.Store
+	// FenceRefusals passes to the instance's status what a member answered to a fence.
+	FenceRefusals *fleet.Board
+	Events        record.EventRecorder
 	// Gatherer shares no reads, so that a failover is decided on fresh ones.
 	Gatherer *readiness.Gatherer
 	// Keep is how many finished operations of an instance survive pruning.
@@ -132,6 +137,11 @@ func (r *Runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 			err = errors.Join(err, client.IgnoreNotFound(r.Client.Delete(ctx, &surplus[n])))
 		}
 	}
+	if err != nil && busy {
+		// An operation must not wait out the back-off of a fence that is refused.
+		logf.FromContext(ctx).Error(err, "a pass failed, and is tried again")
+		err = nil
+	}
 	if err == nil && (busy || r.fenceIsDue(entry)) {
 		return reconcile.Result{RequeueAfter: poll}, nil
 	}
@@ -144,21 +154,25 @@ func ended(op *v1.DisasterOperation) time.Time {
 
 // fenceIsDue catches a fence that a failed read kept from acting, and that no event would retry.
 func (r *Runner) fenceIsDue(entry *fleet.Entry) bool {
-	return entry != nil && entry.Instance.FencedCluster != "" &&
-		entry.Instance.Verdict(r.Pool.Cached(entry.Scope, entry.Instance.Clusters()...)).Reason == v1.ReasonBothActiveObserved
+	if entry == nil || entry.Instance.FencedCluster == "" {
+		return false
+	}
+	samples := r.Pool.Cached(entry.Scope, entry.Instance.Clusters()...)
+	safe, _ := samples.Of(entry.Instance.FencedCluster).Zeroable()
+	return len(safe) > 0 && entry.Instance.FenceActs(samples)
 }
 
 func (r *Runner) newPass(key types.NamespacedName, entry *fleet.Entry, busy bool) (*pass, *journal) {
 	p := &pass{instance: rules.Instance{Namespace: key.Namespace, Name: key.Name}}
-	log := &journal{client: r.Client, events: r.Events, saved: map[string]*v1.DisasterOperationStatus{}}
+	log := &journal{client: r.Client, events: r.Events, refusals: r.FenceRefusals, key: key, entry: entry, saved: map[string]*v1.DisasterOperationStatus{}}
 	if entry != nil {
-		p.instance, p.exists, log.instance = entry.Instance, true, entry.Object
+		p.instance, p.exists = entry.Instance, true
 	}
 	jobs := &liveJobs{client: r.Client, reader: r.Client, instance: key, listed: p.instance.Sync.CronJobs, fleet: r.Fleet}
 	if busy {
 		jobs.reader = r.Live
 	}
-	p.world = liveWorld{&liveMembers{pool: r.Pool, entry: entry, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs, log}
+	p.world = liveWorld{&liveMembers{store: r.Store, entry: entry, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs, log}
 	return p, log
 }
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // result is what one attempt at a step came to.
@@ -33,28 +33,43 @@ func failed(reason v1.Reason, format string, args ...any) result {
 
 func retrying(err error) result { return waiting("retrying after: %.500s", err) }
 
+// attempt runs the current step once. Each step that looks at the members gets one fresh sample.
 func (p *pass) attempt(ctx context.Context, op *v1.DisasterOperation) result {
+	sampled := func(focus remember.Focus, step func(context.Context, *v1.DisasterOperation, drift.Samples) result) result {
+		samples := p.world.Sample(ctx, focus)
+		if p.instance.Behind(samples) {
+			return waiting("waiting for the hub to take in a newer record from the members")
+		}
+		return step(ctx, op, samples)
+	}
+	move := op.Status.Move
 	switch op.Status.CurrentStep {
 	case v1.StepPreflight:
-		return p.preflight(ctx, op)
+		if op.Status.Plans(v1.StepFinalSync) {
+			return sampled(remember.Focus{PodsOn: p.instance.SecondaryCluster}, p.preflight)
+		}
+		return sampled(remember.Focus{}, p.preflight)
 	case v1.StepSuspendSync:
 		return p.suspendSync(ctx, op)
 	case v1.StepScaleDown:
-		return p.scaleDown(ctx, op)
+		return sampled(focus(move, ""), p.scaleDown)
 	case v1.StepWaitStopped:
-		return p.waitStopped(ctx, op)
+		return sampled(focus(move, move.From), p.waitStopped)
 	case v1.StepFinalSync:
-		return p.sync(ctx, op, rules.FinalSync)
+		return sampled(focus(move, move.To), p.sync)
 	case v1.StepScaleUp:
-		return p.scaleUp(ctx, op)
+		if op.Status.Plans(v1.StepWaitStopped) {
+			return sampled(focus(move, move.From), p.scaleUp)
+		}
+		return sampled(focus(move, ""), p.scaleUp)
 	case v1.StepSwapRoles:
 		return p.swapRoles(op)
 	case v1.StepWaitReady:
-		return p.waitReady(ctx, op)
+		return sampled(focus(move, ""), p.waitReady)
 	case v1.StepRollback:
-		return p.rollback(ctx, op)
+		return sampled(focus(move, move.To), p.rollback)
 	case v1.StepSync:
-		return p.sync(ctx, op, rules.Sync)
+		return sampled(remember.Focus{PodsOn: p.instance.SecondaryCluster}, p.sync)
 	default:
 		return failed(v1.ReasonOrphaned, "this version of driftguard has no step %q", op.Status.CurrentStep)
 	}
@@ -63,6 +78,10 @@ func (p *pass) attempt(ctx context.Context, op *v1.DisasterOperation) result {
 // step makes one attempt for the operation that holds the instance.
 func (p *pass) step(ctx context.Context, op *v1.DisasterOperation) bool {
 	status := &op.Status
+	if status.State != v1.Running && p.stale(op) {
+		status.Reason, status.Message, status.Outcome = v1.ReasonTimedOut, whyStale, v1.OutcomeUnchanged
+		return false
+	}
 	if status.State != v1.Running {
 		p.start(op)
 		return true
@@ -119,45 +138,66 @@ func (p *pass) nextStep(op *v1.DisasterOperation) bool {
 
 func (p *pass) success(op *v1.DisasterOperation) string {
 	switch t := op.Spec.OperationType; {
+	case t.IsMove() && p.instance.FencedCluster != "":
+		return fmt.Sprintf("%s is the primary; %s", p.instance.PrimaryCluster, fenceNote(op, p.instance.FencedCluster))
 	case t.IsMove():
 		return fmt.Sprintf("%s is the primary", p.instance.PrimaryCluster)
 	case t.IsSync():
 		return fmt.Sprintf("synced from %s to %s", p.instance.PrimaryCluster, p.instance.SecondaryCluster)
 	case t == v1.OperationPause:
 		return "sync is paused"
+	case p.instance.OneWay():
+		return fmt.Sprintf("%s is the primary, but %s", p.instance.PrimaryCluster, p.instance.WhyOneWay())
 	default:
 		return fmt.Sprintf("protected from %s to %s", p.instance.PrimaryCluster, p.instance.SecondaryCluster)
 	}
+}
+
+// fenceNote repeats what ScaleDown could not stop.
+func fenceNote(op *v1.DisasterOperation, fenced v1.ClusterName) string {
+	note := fmt.Sprintf("%s may still be writing", fenced)
+	for _, step := range op.Status.Steps {
+		if step.Name == v1.StepScaleDown && op.Spec.Force && op.Status.Move.Fence {
+			note += " (" + step.Message + ")"
+		}
+	}
+	return note
 }
 
 // giveUp decides what a failed step means for the operation.
 func (p *pass) giveUp(ctx context.Context, op *v1.DisasterOperation, r result) {
 	status := &op.Status
 	if status.Reason != "" {
-		status.Message += "; " + r.message
+		status.Message = r.message + ", after: " + status.Message
 		status.Outcome = v1.OutcomeBroken
 		return
 	}
 	status.Reason, status.Message = r.reason, r.message
 	skipRest(op)
 
-	switch raised := status.Began(v1.StepScaleUp); {
+	raised := status.Began(v1.StepScaleUp)
+	switch {
 	case !raised && !status.Began(v1.StepScaleDown):
 		status.Outcome = v1.OutcomeUnchanged
+		return
 	case op.Spec.OperationType != v1.OperationFailover:
 		status.Outcome = v1.OutcomeBroken
-	case !raised || !status.Began(v1.StepSwapRoles) && p.world.Sample(ctx).Of(status.Move.To).Role() == drift.Standby:
+		return
+	}
+
+	var target drift.Sample
+	if raised {
+		target = p.world.Sample(ctx, focus(status.Move, "")).Of(status.Move.To)
+	}
+	if !status.Began(v1.StepSwapRoles) && target.Err == nil && target.Role() != drift.Active {
 		status.Steps = append(status.Steps, v1.Step{Name: v1.StepRollback, State: v1.Pending})
-	default:
-		// The secondary may be the only survivor by now, so the roles swap all the same.
-		status.Message += fmt.Sprintf("; there is no rollback once %s has been raised", status.Move.To)
-		if unready, _ := p.world.Unready(ctx, status.Move.To); len(unready) > 0 {
-			status.Message += ", and not ready there: " + list(unready)
-		}
-		if p.instance.PrimaryCluster != status.Move.To {
-			at := slices.IndexFunc(status.Steps, func(s v1.Step) bool { return s.Name == v1.StepSwapRoles })
-			status.Steps[at].State, status.Steps[at].CompletionTime = v1.Pending, nil
-		}
+		return
+	}
+	// The secondary may be the only survivor by now, so the roles swap all the same.
+	status.Message += "; " + whyNoRollback(status.Move, target)
+	if p.instance.PrimaryCluster != status.Move.To {
+		at := slices.IndexFunc(status.Steps, func(s v1.Step) bool { return s.Name == v1.StepSwapRoles })
+		status.Steps[at].State, status.Steps[at].CompletionTime = v1.Pending, nil
 	}
 }
 
@@ -181,17 +221,4 @@ func skipRest(op *v1.DisasterOperation) {
 			op.Status.Steps[n].State = v1.Skipped
 		}
 	}
-}
-
-// list names the first few of many.
-func list[T any](items []T) string {
-	const most = 5
-	var names []string
-	for _, item := range items[:min(len(items), most)] {
-		names = append(names, fmt.Sprint(item))
-	}
-	if len(items) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(names, ", ")
 }

@@ -41,21 +41,23 @@ func (p *pass) suspendSync(ctx context.Context, op *v1.DisasterOperation) result
 	case err != nil:
 		return retrying(err)
 	default:
-		return waiting("waiting for Jobs to stop: %s", list(stopping))
+		return waiting("waiting for Jobs to stop: %s", rules.List(stopping))
 	}
 }
 
-// sync runs the operation's CronJobs once, each only if gate allows it on a live read.
-func (p *pass) sync(ctx context.Context, op *v1.DisasterOperation, gate func(rules.Instance, drift.Samples) rules.Decision) result {
+// sync runs the operation's CronJobs once, each only if the rules allow it on a live read.
+func (p *pass) sync(ctx context.Context, op *v1.DisasterOperation, samples drift.Samples) result {
 	cronJobs := p.instance.CronJobs(op.Spec.OperationType)
 	if len(cronJobs) == 0 {
 		return failed(v1.ReasonNoSyncConfigured, "spec.sync.cronJobs has none for %s from %s", op.Spec.OperationType, p.instance.PrimaryCluster)
 	}
-	samples := p.world.Sample(ctx)
 	if primary := p.instance.PrimaryCluster; op.Status.Began(v1.StepScaleDown) && samples.Of(primary).Role() == drift.Active {
 		return failed(v1.ReasonSyncFailed, "%s has been started again, so the final sync would miss writes", primary)
 	}
-	d := gate(p.instance, samples)
+	d := rules.Sync(p.instance, samples)
+	if op.Status.CurrentStep == v1.StepFinalSync {
+		d = rules.FinalSync(p.instance, samples)
+	}
 	var unfinished []string
 	for _, job := range cronJobs {
 		state, err := p.world.Job(ctx, op, job.Name)
@@ -68,6 +70,8 @@ func (p *pass) sync(ctx context.Context, op *v1.DisasterOperation, gate func(rul
 			return failed(v1.ReasonSyncFailed, "the CronJob %s does not exist", job.Name)
 		case state == jobFailed:
 			return failed(v1.ReasonSyncFailed, "the Job %s failed", jobName(op, job.Name))
+		case d.Reason == v1.ReasonSecondaryStopping && state != jobRunning:
+			return waiting("waiting, as %s", d.Why)
 		// Losing sight of a member keeps a Job from starting, but is no reason to kill one.
 		case d.Answer == rules.Reject && (state != jobRunning || d.Reason != v1.ReasonMemberUnreadable):
 			return failed(d.Reason, "%s must not run: %s", job.Name, d.Why)
@@ -79,7 +83,7 @@ func (p *pass) sync(ctx context.Context, op *v1.DisasterOperation, gate func(rul
 		unfinished = append(unfinished, job.Name)
 	}
 	if len(unfinished) > 0 {
-		return waiting("waiting for the Jobs of %s", list(unfinished))
+		return waiting("waiting for the Jobs of %s", rules.List(unfinished))
 	}
 	return done("%d Job(s) succeeded", len(cronJobs))
 }

@@ -15,6 +15,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/remember"
 )
 
 // world is all that a pass does to the clusters of one instance. Every read is live.
@@ -27,14 +28,15 @@ type world interface {
 	Save(ctx context.Context, op *v1.DisasterOperation) error
 	// Announce records an event on the instance.
 	Announce(reason v1.Reason, message string)
+	// ShowFence passes on how the last attempt to fence ended.
+	ShowFence(refusal error)
 }
 
 type members interface {
-	Sample(ctx context.Context) drift.Samples
+	Sample(ctx context.Context, focus remember.Focus) drift.Samples
 	Scale(ctx context.Context, cluster v1.ClusterName, workloads []v1.Workload) error
-	// Lingering returns the workloads that have pods, or may yet get some.
-	Lingering(ctx context.Context, cluster v1.ClusterName) ([]v1.WorkloadRef, error)
-	Unready(ctx context.Context, cluster v1.ClusterName) ([]v1.WorkloadRef, error)
+	// Persist copies the instance's record to those of the clusters that answer. It waits for no other.
+	Persist(ctx context.Context, clusters []v1.ClusterName)
 	Remembered(ctx context.Context, clusters []v1.ClusterName) ([]v1.Workload, error)
 	// Obstacles runs the readiness checks, and returns the findings that are Fail.
 	Obstacles(ctx context.Context) []v1.Finding

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +14,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
-	v1 "driftguard.io/driftguard/api/v1"
 )
 
 const (
@@ -34,10 +30,10 @@ func (c *cluster) applyAll(ctx context.Context, objects []*unstructured.Unstruct
 	return nil
 }
 
-// grant makes the manager's account in the member, and stores its kubeconfig on the hub.
-func (s *session) grant(ctx context.Context, c *cluster, objects []*unstructured.Unstructured, ref *v1.SecretKeyRef, server string) error {
+// grant makes the manager's account in the member, and returns a kubeconfig for it.
+func (s *session) grant(ctx context.Context, c *cluster, objects []*unstructured.Unstructured, way route) ([]byte, error) {
 	if err := c.applyAll(ctx, objects); err != nil {
-		return err
+		return nil, err
 	}
 	s.say("Made the ServiceAccount %s and its roles in the member.", s.key(accountName))
 
@@ -45,32 +41,19 @@ func (s *session) grant(ctx context.Context, c *cluster, objects []*unstructured
 	config := rest.CopyConfig(c.config)
 	config.CertFile, config.KeyFile = "", ""
 	if err = errors.Join(err, rest.LoadTLSFiles(config)); err != nil {
-		return err
+		return nil, err
 	}
 	if config.Insecure {
 		s.say("Warning: your context does not verify the member's certificate, so the manager will not either.")
 	}
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
+	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"member": {
-			Server: cmp.Or(server, config.Host), CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
+			Server: way.server, ProxyURL: way.proxy, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
 		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"member": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"member": {Cluster: "member", AuthInfo: "member"}},
 		CurrentContext: "member",
 	})
-	if err != nil {
-		return err
-	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace(), Name: ref.Name}}
-	_, err = controllerutil.CreateOrUpdate(ctx, s.current, secret, func() error {
-		if secret.UID != "" && secret.Labels[labelJoined] == "" {
-			return fmt.Errorf("the hub has a Secret %s that join did not make; delete it, or choose another NAME", s.key(ref.Name))
-		}
-		metav1.SetMetaDataLabel(&secret.ObjectMeta, labelJoined, "true")
-		secret.Data = map[string][]byte{ref.Key: kubeconfig}
-		return nil
-	})
-	return err
 }
 
 // token prefers the Secret's, which does not expire. Some clusters run no controller that fills it in.

@@ -115,10 +115,13 @@ func (s *session) showExplanation(e explanation, samples drift.Samples) {
 		s.say("  %s", e.Message)
 	}
 	for _, c := range e.Conditions {
-		bad := c.Type != v1.ConditionReady && (c.Status == metav1.ConditionTrue) == (c.Type == v1.ConditionSyncHeld)
+		bad := c.Type != v1.ConditionReady && (c.Status == metav1.ConditionTrue) == (c.Type == v1.ConditionSyncHeld || c.Type == v1.ConditionFencePending)
 		if bad || c.Type == v1.ConditionRoleDrift {
 			s.say("  %s=%s (%s) for %s: %s", c.Type, c.Status, c.Reason, age(c.LastTransitionTime), cause(c.Message))
 		}
+	}
+	if e.PromotedCluster != "" {
+		s.say("  %s was promoted without the hub. It becomes the primary once the promoted workloads are ready.", e.PromotedCluster)
 	}
 	s.say("")
 	s.showWorkloads(e.PrimaryCluster, e.SecondaryCluster, samples)

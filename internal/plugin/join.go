@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	memberconfig "driftguard.io/driftguard/config/member"
@@ -25,12 +24,12 @@ const (
 	// These let leave find the member again, and be sure that the context still means the same cluster.
 	annotationContext = "driftguard.io/joined-context"
 	annotationCluster = "driftguard.io/joined-cluster"
-
-	settleTime = time.Second
 )
 
 type joinOptions struct {
-	context, server, only     string
+	context, server, only string
+	// proxy is nil unless it was given, since an empty one means none.
+	proxy                     *string
 	local, readiness, replace bool
 	timeout                   time.Duration
 }
@@ -74,6 +73,10 @@ func (s *session) join() *cobra.Command {
 	flags.BoolVar(&o.readiness, "readiness", false, "also grant what the readiness checks need")
 	flags.BoolVar(&o.replace, "replace", false, "NAME now means another, or a rebuilt, cluster")
 	flags.StringVar(&o.server, "server", "", "the member's URL from the hub, if it differs")
+	flags.Func("proxy-url", "the proxy from the hub to the member, if not the context's; \"\" for none", func(url string) error {
+		o.proxy = &url
+		return nil
+	})
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "how long to wait for Enforcing")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "print the manifests, without credentials")
 	flags.StringVar(&o.only, "only", "", "with --dry-run, those of the member or the hub")
@@ -125,39 +128,38 @@ func (s *session) runJoin(ctx context.Context, objects []*unstructured.Unstructu
 	if annotations[annotationCluster], err = c.identity(ctx); err != nil {
 		return fmt.Errorf("reaching the member: %w", err)
 	}
-	if !o.replace {
-		if err := s.checkSameCluster(ctx, v1.ClusterName(want.Name), annotations[annotationCluster], c); err != nil {
+	stored := &v1.MemberCluster{}
+	if err := hub.Get(ctx, client.ObjectKeyFromObject(want), stored); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if stored.UID != "" && !o.replace {
+		if err := checkSameCluster(ctx, stored, annotations[annotationCluster], c); err != nil {
 			return err
 		}
 	}
+
+	r := registration{name: want.Name, spec: want.Spec, annotations: annotations}
 	if o.local {
 		err = hub.applyAll(ctx, objects)
-	} else {
-		err = s.grant(ctx, c, objects, want.Spec.KubeconfigSecretRef, o.server)
+	} else if r.route, err = s.chooseRoute(ctx, stored, o); err == nil {
+		r.kubeconfig, err = s.grant(ctx, c, objects, r.route)
 	}
 	if err != nil {
 		return err
 	}
-
-	mc := &v1.MemberCluster{ObjectMeta: want.ObjectMeta}
-	if _, err := controllerutil.CreateOrPatch(ctx, hub, mc, func() error {
-		mc.Spec = want.Spec
-		for key, value := range annotations {
-			metav1.SetMetaDataAnnotation(&mc.ObjectMeta, key, value)
+	if meta.IsStatusConditionTrue(stored.Status.Conditions, v1.ConditionConnected) {
+		if err := s.try(ctx, r, o.timeout); err != nil {
+			return err
 		}
-		return nil
-	}); err != nil {
+	}
+
+	mc, err := s.register(ctx, r)
+	if err != nil {
 		return err
 	}
 	s.say("Registered MemberCluster %s. Waiting for a probe to come back through it.", mc.Name)
-	// New credentials change no generation, so what the status says at first may be of the old ones.
-	settled := time.Now().Add(settleTime)
-	if await(ctx, settleTime+o.timeout, func(ctx context.Context) (bool, error) {
-		err := hub.Get(ctx, client.ObjectKeyFromObject(mc), mc)
-		c := meta.FindStatusCondition(mc.Status.Conditions, v1.ConditionEnforcing)
-		return time.Now().After(settled) && c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == mc.Generation, err
-	}) != nil {
-		return fmt.Errorf("%s is registered, but %s", mc.Name, whyNotEnforcing(mc.Status.Conditions))
+	if err := s.awaitCondition(ctx, mc, r, v1.ConditionEnforcing, o.timeout); err != nil {
+		return fmt.Errorf("%s is registered, but %w", mc.Name, err)
 	}
 	s.say("%s is Enforcing, on Kubernetes %s.", mc.Name, mc.Status.KubernetesVersion)
 	mc.SetGroupVersionKind(v1.GroupVersion.WithKind("MemberCluster"))
@@ -165,11 +167,8 @@ func (s *session) runJoin(ctx context.Context, objects []*unstructured.Unstructu
 }
 
 // checkSameCluster keeps a slip of the context from pointing a member, and every instance on it, at another cluster.
-func (s *session) checkSameCluster(ctx context.Context, name v1.ClusterName, identity string, c *cluster) error {
-	var mc v1.MemberCluster
-	if err := s.current.Get(ctx, client.ObjectKey{Name: string(name)}, &mc); err != nil {
-		return client.IgnoreNotFound(err)
-	}
+func checkSameCluster(ctx context.Context, mc *v1.MemberCluster, identity string, c *cluster) error {
+	name := v1.ClusterName(mc.Name)
 	same := mc.Annotations[annotationCluster] == identity
 	if mc.Annotations[annotationCluster] == "" {
 		// It was registered by hand. If it has ever been reached, its cluster has a configuration in its name.

@@ -49,7 +49,7 @@ func (s *session) operations() []*cobra.Command {
 		failover, repair, sync,
 		simple(v1.OperationUndo, "Move back after a failover, with no sync"),
 		simple(v1.OperationReprotect, "Keep the new primary, and sync from it"),
-		simple(v1.OperationCancel, "Stop the running operation"),
+		simple(v1.OperationCancel, "Stop the running operation, and any that is waiting"),
 		simple(v1.OperationPause, "Suspend sync"),
 		simple(v1.OperationResume, "Resume sync, or lift its hold"),
 	}
@@ -60,6 +60,9 @@ func (s *session) operation(t v1.OperationType, use, short string) (*cobra.Comma
 	cmd := s.asks(s.onInstance(use, short, func(ctx context.Context, di *v1.DisasterInstance) error { return s.operate(ctx, di, r) }))
 	flags := cmd.Flags()
 	flags.DurationVar(&r.timeout, "timeout", time.Hour, "fail after this long")
+	if t == v1.OperationResume || t == v1.OperationReprotect {
+		flags.BoolVar(&r.spec.Force, "force", false, "sync although the primary was replaced, and overwrite the secondary")
+	}
 	if t.IsMove() {
 		flags.StringVar((*string)(&r.spec.ToCluster), "to", "", "the cluster that must be primary afterwards")
 		flags.BoolVar(&r.spec.Force, "force", false, "do not wait for the cluster being left")

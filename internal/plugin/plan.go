@@ -21,6 +21,7 @@ func (s *session) showPlan(i rules.Instance, spec v1.DisasterOperationSpec) {
 		v1.StepScaleUp:     fmt.Sprintf("raise the workloads on %s", to),
 		v1.StepSwapRoles:   fmt.Sprintf("record %s as the primary", to),
 		v1.StepWaitReady:   "wait until they are ready",
+		v1.StepCancel:      "stop the operations that are waiting to start",
 		v1.StepSync:        fmt.Sprintf("sync from %s to %s", to, from),
 	}
 	if spec.Force {
@@ -37,6 +38,8 @@ func (s *session) showPlan(i rules.Instance, spec v1.DisasterOperationSpec) {
 	switch {
 	case t == v1.OperationPause:
 		s.say("  2. suspend sync, and stop its Jobs")
+	case (t == v1.OperationResume || t == v1.OperationReprotect) && i.OneWay():
+		s.say("  2. keep %s as the primary, with no data copied to %s", to, from)
 	case t == v1.OperationResume || t == v1.OperationReprotect:
 		s.say("  2. protect %s, with sync toward %s", to, from)
 		if i.SyncHeld() {
@@ -45,7 +48,7 @@ func (s *session) showPlan(i rules.Instance, spec v1.DisasterOperationSpec) {
 	case t.IsMove() && !slices.Contains(steps, v1.StepFinalSync):
 		s.say("No sync runs first: whatever only %s holds does not move to %s.", from, to)
 	}
-	if spec.Force || spec.SkipScaleDownSource {
+	if t.IsMove() && (spec.Force || spec.SkipScaleDownSource) {
 		s.say("%s may still be running when %s starts.", from, to)
 	}
 }

@@ -80,12 +80,28 @@ func (o ownSource) endpoints(ctx context.Context) ([]member.Endpoint, error) {
 	return (&hub.Source{Namespace: o.s.namespace(), Client: o.s.current, Config: o.s.current.config}).Endpoints(ctx)
 }
 
-func (ownSource) diagnose(_ context.Context, di *v1.DisasterInstance) (samples drift.Samples, ways []rules.Way) {
+func (o ownSource) diagnose(ctx context.Context, di *v1.DisasterInstance) (samples drift.Samples, ways []rules.Way) {
 	instance, samples := rules.Of(di), samplesOf(di)
+	for cluster, sample := range samples {
+		if sample.Err != nil {
+			sample.Transient = o.answers(ctx, cluster)
+			samples[cluster] = sample
+		}
+	}
 	for _, remedy := range instance.NextSteps(samples) {
 		ways = append(ways, remedy.Way(instance))
 	}
 	return samples, ways
+}
+
+// answers reports whether the manager has a member for reachable, whatever one read of it gave.
+func (o ownSource) answers(ctx context.Context, name v1.ClusterName) bool {
+	var mc v1.MemberCluster
+	if err := o.s.current.Get(ctx, client.ObjectKey{Name: string(name)}, &mc); err != nil {
+		return false
+	}
+	connected := meta.FindStatusCondition(mc.Status.Conditions, v1.ConditionConnected)
+	return connected != nil && (connected.Status == metav1.ConditionTrue || connected.Reason == string(v1.ReasonWatchStalled))
 }
 
 func (ownSource) manageable() error { return nil }

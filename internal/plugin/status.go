@@ -146,6 +146,7 @@ func (i instanceStatus) notes() (notes []string) {
 	}
 	add(i.Reason != "" && i.Reason != v1.ReasonRoleDriftDetected, string(i.Reason))
 	add(i.LockedBy != "", "locked")
+	add(i.PromotedCluster != "", string(i.PromotedCluster)+" promoted")
 	add(i.FencedCluster != "", "fence pending")
 	add(meta.IsStatusConditionFalse(i.Conditions, v1.ConditionEnforcing), "not enforcing")
 	add(meta.IsStatusConditionTrue(i.Conditions, v1.ConditionSyncHeld), "sync held")

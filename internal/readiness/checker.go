@@ -53,6 +53,8 @@ type subject struct {
 	primary    v1.ClusterName
 	// readable makes a member's return start a new run.
 	readable int
+	// hazards counts the workloads that a move would trip over, so that a fix shows at once.
+	hazards int
 }
 
 // Setup registers the controller with a manager.
@@ -89,18 +91,22 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	if entry.Fault != nil || instance.Moving() || c.Pool.Connecting(instance.Clusters()...) {
 		return reconcile.Result{}, nil
 	}
-	now := subject{entry.Object.GetUID(), entry.Object.GetGeneration(), instance.PrimaryCluster, len(c.Pool.Cached(entry.Scope, instance.Clusters()...).Readable())}
+	samples := c.Pool.Cached(entry.Scope, instance.Clusters()...)
+	now := subject{uid: entry.Object.GetUID(), generation: entry.Object.GetGeneration(), primary: instance.PrimaryCluster, readable: len(samples.Readable())}
+	for _, sample := range samples {
+		now.hazards += len(sample.DeletesClaims) + len(sample.Paused)
+	}
 
 	c.mu.Lock()
 	last, known := c.runs[req.NamespacedName]
 	c.mu.Unlock()
-	if di, ok := entry.Object.(*v1.DisasterInstance); !known && ok && meta.FindStatusCondition(di.Status.Conditions, v1.ConditionFailoverReady) != nil {
+	if di, ok := entry.Object.(*v1.DisasterInstance); !known && ok && now.hazards == 0 && meta.FindStatusCondition(di.Status.Conditions, v1.ConditionFailoverReady) != nil {
 		// After a restart the statuses still hold, so the fleet's runs are spread over one interval.
 		last = run{subject: now, due: time.Now().Add(rand.N(c.Interval))} //nolint:gosec // Jitter.
 	}
 	if last.subject != now || time.Now().After(last.due) {
 		last = run{Summary: c.Gatherer.Run(ctx, instance, entry.Scope).summary(), subject: now, due: time.Now().Add(wait.Jitter(c.Interval*9/10, 0.2))}
-		defer c.Changes.Publish(member.Change{Kind: member.NamespaceChanged, Cluster: instance.PrimaryCluster, Namespace: entry.Scope.Keys()[0]})
+		defer c.Changes.Publish(entry.Touch())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

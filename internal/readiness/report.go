@@ -26,6 +26,7 @@ var checks = []struct {
 	{v1.CheckReplicaOwnership, checkOwnership},
 	{v1.CheckSyncWindow, checkSyncWindow},
 	{v1.CheckLonghorn, checkLonghorn},
+	{v1.CheckClaimRetention, checkClaimRetention},
 }
 
 // Report is the outcome of every check.

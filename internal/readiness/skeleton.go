@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/member"
 )
 
@@ -28,6 +29,9 @@ func checkSkeleton(s *snapshot, f *findings) {
 		if w == nil {
 			missing(want.String(), "create it there with 0 replicas", "runs on %s, but %s lacks it", s.primary.name, s.standby.name)
 			continue
+		}
+		if w.Paused && w.Replicas == 0 {
+			f.fail(want.String(), rules.UnpauseCommand(s.standby.name, w.Ref()), "is paused on %s, so it would start no pod, or those of an old template", s.standby.name)
 		}
 		if original := s.primary.workload(want.WorkloadRef); original != nil && !slices.Equal(images(original), images(w)) {
 			f.warn(want.String(), "roll the same release out to both", "has the images %v on %s, and %v on %s", images(original), s.primary.name, images(w), s.standby.name)

@@ -1,5 +1,5 @@
-// Package remember copies the primary's replica counts to both members, because
-// a dead primary cannot be asked for them.
+// Package remember keeps in both members what recovery needs: the primary's replica counts,
+// because a dead primary cannot be asked for them, and the record, because the hub can die too.
 package remember
 
 import (
@@ -46,9 +46,9 @@ func (c Counts) Replicas() []v1.Workload {
 
 // after returns the counts that follow from a sample of the primary. Zeroes are
 // slow to count, or zeroing workloads one by one would erase all but the last.
-func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) (next Counts, changed bool) {
+func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) Counts {
 	if primary.Err != nil {
-		return c, false
+		return c
 	}
 	counts := map[v1.WorkloadRef]Count{}
 	for _, count := range c.Workloads {
@@ -67,13 +67,13 @@ func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) (n
 	}
 	workloads := slices.SortedFunc(maps.Values(counts), func(a, b Count) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
 	if slices.EqualFunc(workloads, c.Workloads, func(a, b Count) bool { return a.Workload == b.Workload && a.ZeroSince.Equal(b.ZeroSince) }) {
-		return c, false
+		return c
 	}
 	if !now.After(c.Updated) {
 		// A new leader's clock may be behind.
 		now = c.Updated.Add(time.Millisecond)
 	}
-	return Counts{Version: formatVersion, Updated: now.UTC(), Workloads: workloads}, true
+	return Counts{Version: formatVersion, Updated: now.UTC(), Workloads: workloads}
 }
 
 // untilForgetting returns the time until the next zero counts, or 0 if none is waiting.

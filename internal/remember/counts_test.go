@@ -6,6 +6,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
@@ -37,7 +38,7 @@ func TestAZeroCountsOnlyAfterADayOfMatchingRoles(t *testing.T) {
 		{76, primary(0, 2), matched, primary(0, 2).Running()},
 	} {
 		now := time.Unix(0, 0).Add(step.hour * time.Hour)
-		counts, _ = counts.after(step.sample, step.verdict, now)
+		counts = counts.after(step.sample, step.verdict, now)
 		NewWithT(t).Expect(counts.Replicas()).To(Equal(step.want), "hour %d", step.hour)
 		if step.hour == 75 {
 			NewWithT(t).Expect(counts.untilForgetting(now)).To(Equal(time.Hour))
@@ -47,13 +48,20 @@ func TestAZeroCountsOnlyAfterADayOfMatchingRoles(t *testing.T) {
 
 func TestStoredFormats(t *testing.T) {
 	g := NewWithT(t)
-	counts, err := decode(`{"version":1,"updated":"2026-01-02T03:04:05Z","workloads":[
+	stored, err := parseKey(countsKey, `{"version":1,"updated":"2026-01-02T03:04:05Z","workloads":[
 		{"kind":"StatefulSet","namespace":"shop","name":"db","replicas":1,"zeroSince":"2026-01-02T03:04:05Z"},
 		{"kind":"Deployment","namespace":"shop","name":"web","replicas":3}]}`)
 	g.Expect(err).NotTo(HaveOccurred())
+	counts := stored.Counts
 	g.Expect(counts.Replicas()).To(Equal(primary(1, 3).Workloads))
 	g.Expect(counts.Workloads[0].ZeroSince.Time).To(BeTemporally("==", counts.Updated))
 
-	_, err = decode(`{"version":2,"workloads":{}}`)
-	g.Expect(err).To(MatchError(errNewerFormat))
+	for _, key := range []string{countsKey, recordKey, promotionKey} {
+		_, err = parseKey(key, `{"version":2,"workloads":{}}`)
+		g.Expect(err).To(MatchError(errNewerFormat))
+	}
+}
+
+func parseKey(key, text string) (Copy, error) {
+	return parse(&corev1.ConfigMap{Data: map[string]string{key: text}})
 }

@@ -2,109 +2,199 @@ package remember
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/memory"
 )
 
-const dataKey = "replicas.json"
+// Store reads and writes the members' copies, and knows what it last saw in each.
+type Store struct {
+	Pool *member.Pool
 
-// Copy is an instance's ConfigMap in one member.
-type Copy struct {
-	Counts Counts
-	// Damage says why a ConfigMap that exists has no counts.
-	Damage error
-
-	configMap *corev1.ConfigMap
+	mu   sync.Mutex
+	seen map[types.NamespacedName]map[v1.ClusterName]sighting
 }
 
-// Read returns a member's copy. One that does not exist is empty.
-func Read(ctx context.Context, c kubernetes.Interface, instance types.NamespacedName) (Copy, error) {
-	name := "driftguard-replicas-" + instance.Name
-	configMap, err := c.CoreV1().ConfigMaps(instance.Namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return Copy{configMap: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-			Namespace: instance.Namespace, Name: name, Labels: map[string]string{v1.LabelInstance: instance.Name},
-		}}}, nil
-	} else if err != nil {
-		return Copy{}, err
-	}
-	counts, err := decode(configMap.Data[dataKey])
-	if errors.Is(err, errNewerFormat) {
-		return Copy{}, fmt.Errorf("ConfigMap %s/%s: %w", instance.Namespace, name, err)
-	} else if err != nil {
-		return Copy{configMap: configMap, Damage: fmt.Errorf("ConfigMap %s/%s is damaged: %w", instance.Namespace, name, err)}, nil
-	}
-	return Copy{configMap: configMap, Counts: counts}, nil
+// sighting is the result of a read. It holds for as long as the member's stamp stays the same.
+type sighting struct {
+	stamp member.Stamp
+	copy  Copy
+	err   error
 }
 
-var errNewerFormat = errors.New("a newer driftguard wrote it, so this one leaves it alone")
-
-func decode(text string) (Counts, error) {
-	var counts Counts
-	err := json.Unmarshal([]byte(text), &counts)
-	if counts.Version > formatVersion {
-		return Counts{}, errNewerFormat
+func (s *Store) stamp(key types.NamespacedName, cluster v1.ClusterName) member.Stamp {
+	if m := s.Pool.Get(cluster); m != nil {
+		return m.Stamp(key.Name)
 	}
-	return counts, err
+	return member.Stamp{}
 }
 
-func (c Copy) write(ctx context.Context, client kubernetes.Interface, counts Counts) error {
-	text, err := json.Marshal(counts)
-	if err != nil {
+func (s *Store) saw(key types.NamespacedName, cluster v1.ClusterName, seen sighting) {
+	// The text is as large again as what was parsed from it.
+	seen.copy.configMap, seen.copy.edits = nil, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seen == nil {
+		s.seen = map[types.NamespacedName]map[v1.ClusterName]sighting{}
+	}
+	if s.seen[key] == nil {
+		s.seen[key] = map[v1.ClusterName]sighting{}
+	}
+	s.seen[key][cluster] = seen
+}
+
+func (s *Store) last(key types.NamespacedName, cluster v1.ClusterName) (sighting, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen, ok := s.seen[key][cluster]
+	return seen, ok && seen.stamp == s.stamp(key, cluster)
+}
+
+func (s *Store) forget(key types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.seen, key)
+}
+
+func (s *Store) read(ctx context.Context, key types.NamespacedName, cluster v1.ClusterName) sighting {
+	seen := sighting{stamp: s.stamp(key, cluster)}
+	seen.err = s.Pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) (err error) {
+		seen.copy, err = Read(ctx, c, key)
+		return err
+	})
+	s.saw(key, cluster, seen)
+	return seen
+}
+
+// write stores the edits to a copy that has just been read.
+func (s *Store) write(ctx context.Context, key types.NamespacedName, cluster v1.ClusterName, c Copy) error {
+	if len(c.edits) == 0 {
+		return nil
+	}
+	stamp := s.stamp(key, cluster)
+	if err := s.Pool.Call(ctx, cluster, c.write); err != nil {
 		return err
 	}
-	c.configMap.Data = map[string]string{dataKey: string(text)}
-	configMaps := client.CoreV1().ConfigMaps(c.configMap.Namespace)
-	if c.configMap.ResourceVersion == "" {
-		_, err = configMaps.Create(ctx, c.configMap, metav1.CreateOptions{FieldManager: v1.FieldManager})
-	} else {
-		_, err = configMaps.Update(ctx, c.configMap, metav1.UpdateOptions{FieldManager: v1.FieldManager})
-	}
-	return err
+	s.saw(key, cluster, sighting{stamp: stamp, copy: c})
+	return nil
 }
 
-// Copies are the copies of the members that answered.
-type Copies map[v1.ClusterName]Copy
-
 // ReadAll reads several members side by side. It returns what it got, along with any error.
-func ReadAll(ctx context.Context, pool *member.Pool, instance types.NamespacedName, clusters ...v1.ClusterName) (Copies, error) {
-	read, errs := make([]Copy, len(clusters)), make([]error, len(clusters))
+func (s *Store) ReadAll(ctx context.Context, key types.NamespacedName, clusters ...v1.ClusterName) (Copies, error) {
+	results := make([]sighting, len(clusters))
 	var wg sync.WaitGroup
 	for n, cluster := range clusters {
-		wg.Go(func() {
-			errs[n] = pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) (err error) {
-				read[n], err = Read(ctx, c, instance)
-				return err
-			})
-		})
+		wg.Go(func() { results[n] = s.read(ctx, key, cluster) })
 	}
 	wg.Wait()
 	copies := Copies{}
-	for n, cluster := range clusters {
-		if errs[n] == nil {
-			copies[cluster] = read[n]
+	var err error
+	for n, seen := range results {
+		if seen.err == nil {
+			copies[clusters[n]] = seen.copy
 		}
+		err = errors.Join(err, seen.err)
 	}
-	return copies, errors.Join(errs...)
+	return copies, err
 }
 
-// Newest returns the counts that were written last.
-func (c Copies) Newest() (newest Counts) {
-	for _, one := range c {
-		if one.Counts.Updated.After(newest.Updated) {
-			newest = one.Counts
+func (s *Store) subject(entry *fleet.Entry) subject {
+	pair := map[v1.ClusterName]types.UID{}
+	for _, cluster := range entry.Instance.Clusters() {
+		pair[cluster] = ""
+		if m := s.Pool.Get(cluster); m != nil {
+			pair[cluster] = m.ClusterUID()
 		}
 	}
-	return newest
+	return subject{Pair: pair, Namespaces: entry.Scope.Namespaces}
+}
+
+func (s *Store) memory(entry *fleet.Entry, seen sighting) *memory.Copy {
+	if seen.err != nil {
+		return &memory.Copy{Err: seen.err}
+	}
+	return seen.copy.memory(s.subject(entry))
+}
+
+// Cached is Pool.Cached, with what each member was last seen to hold, if that is still current.
+func (s *Store) Cached(entry *fleet.Entry) drift.Samples {
+	samples := s.Pool.Cached(entry.Scope, entry.Instance.Clusters()...)
+	for cluster, sample := range samples {
+		if seen, ok := s.last(entry.Key(), cluster); ok && sample.Err == nil {
+			sample.Memory = s.memory(entry, seen)
+			samples[cluster] = sample
+		}
+	}
+	return samples
+}
+
+// Focus is what an inspection reads beyond the scope's workloads and the copies.
+type Focus struct {
+	// Planned are read even if they have left the scope.
+	Planned map[v1.ClusterName][]v1.WorkloadRef
+	// PodsOn is the cluster whose pods are read, if any.
+	PodsOn v1.ClusterName
+}
+
+// Inspect takes live samples with every detail, and with each member's copy.
+func (s *Store) Inspect(ctx context.Context, entry *fleet.Entry, focus Focus, clusters ...v1.ClusterName) drift.Samples {
+	return member.SampleEach(clusters, func(cluster v1.ClusterName) drift.Sample {
+		// The copy comes first, so that a promotion in it is never newer than the counts.
+		seen := s.read(ctx, entry.Key(), cluster)
+		if member.Unanswered(seen.err) && !errors.Is(seen.err, errNewerFormat) {
+			return s.Pool.Failed(cluster, member.Classify(seen.err))
+		}
+		sample := s.Pool.Inspect(ctx, cluster, member.Inspection{Scope: entry.Scope, Planned: focus.Planned[cluster], Pods: focus.PodsOn == cluster})
+		if sample.Err == nil {
+			sample.Memory = s.memory(entry, seen)
+		}
+		return sample
+	})
+}
+
+// Persist writes the instance's record to the members now, and returns those that hold it, or a newer one.
+// It is for a caller that is about to rely on it. The Keeper brings the others up to date later.
+func (s *Store) Persist(ctx context.Context, entry *fleet.Entry, clusters ...v1.ClusterName) []v1.ClusterName {
+	key, about, holders := entry.Key(), s.subject(entry), make([]v1.ClusterName, len(clusters))
+	var wg sync.WaitGroup
+	for n, cluster := range clusters {
+		wg.Go(func() {
+			var kept Copy
+			err := retry.OnError(retry.DefaultRetry, raced, func() error {
+				seen := s.read(ctx, key, cluster)
+				if seen.err != nil {
+					return seen.err
+				}
+				kept = seen.copy
+				if entry.Instance.Supersedes(kept.memory(about).Record) {
+					kept.keep(about, entry.Instance.Kept())
+				}
+				return s.write(ctx, key, cluster, kept)
+			})
+			if err == nil && kept.memory(about).Record != nil {
+				holders[n] = cluster
+			}
+		})
+	}
+	wg.Wait()
+	return slices.DeleteFunc(holders, func(cluster v1.ClusterName) bool { return cluster == "" })
+}
+
+// Holders returns the members that hold a record of the instance.
+func (s *Store) Holders(ctx context.Context, entry *fleet.Entry, clusters ...v1.ClusterName) []v1.ClusterName {
+	copies, _ := s.ReadAll(ctx, entry.Key(), clusters...)
+	return slices.DeleteFunc(slices.Clone(clusters), func(cluster v1.ClusterName) bool {
+		one := copies[cluster]
+		return one.memory(s.subject(entry)).Record == nil
+	})
 }

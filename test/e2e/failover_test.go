@@ -58,22 +58,6 @@ func neverReady(app *App, c *sandbox.Cluster) {
 	Expect(c.Patch(ctx, app.Workload("web", 0), merge(`{"metadata":{"annotations":{"`+sandbox.AnnotationUnready+`":"true"}}}`))).To(Succeed())
 }
 
-const noScalingPolicy = `
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: frozen}
-spec:
-  matchConstraints:
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments/scale]}]
-  validations: [{expression: "false"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: frozen}
-spec: {policyName: frozen, validationActions: [Deny]}
-`
-
 var _ = Describe("A failover", func() {
 	It("goes there and back twice under the real controllers, never Failed and never with pods on both sides", func() {
 		withControllers(env.East, env.West)
@@ -198,10 +182,9 @@ var _ = Describe("A failover", func() {
 
 	It("is rolled back while the secondary refuses to be raised, also across a kill", func() {
 		app := env.Protected()
-		Must(env.Kubectl(fmt.Sprintf(noScalingPolicy, app.Name), "--context", "west", "apply", "-f-"))
-		Eventually(func() error { return app.Scale(env.West, 1, client.DryRunAll) }).Should(Mention("frozen"))
+		freeze(app, env.West, "web")
 		op := submitHeld(app, failover, v1.StepRollback)
-		Eventually(op.Read).Should(HaveField("Status.Message", Say("frozen")))
+		Eventually(op.Read).Should(HaveField("Status.Message", Say("change freeze")))
 		app.Submit(cancel)
 		op.Reaches(v1.StepRollback)
 		restart := env.StopManager()

@@ -99,13 +99,7 @@ var _ = Describe("Admission on the hub", func() {
 		Expect(env.Hub.Create(ctx, newer.NewInstance(sameNamespace, selecting("team", "a")))).To(BeRefused("overlap", older.Name))
 		Expect(env.Hub.Create(ctx, newer.NewInstance(sameNamespace, selecting("tier", "back")), client.DryRunAll)).To(Succeed())
 
-		// Turning the entry off for one object is how two creations that race get in.
-		skip := `{"webhooks":[{"name":"instances.driftguard.io","objectSelector":{"matchExpressions":[{"key":"raced","operator":"DoesNotExist"}]}}]}`
-		Must(env.Kubectl("", "patch", "validatingwebhookconfiguration", "driftguard-hub", "-p", skip))
-		raced := newer.NewInstance(sameNamespace, InMode(v1.ModeStrict), func(di *v1.DisasterInstance) { di.Labels = map[string]string{"raced": ""} })
-		Eventually(func() error { return env.Hub.Create(ctx, raced) }).Should(Succeed())
-		DeferCleanup(func() error { return env.Hub.Delete(ctx, raced) })
-
+		createUnchecked(newer.NewInstance(sameNamespace, InMode(v1.ModeStrict)))
 		Eventually(newer.Status).Should(HaveField("Reason", v1.ReasonScopeConflict))
 		Expect(newer.Try(RepairTo("west"))).To(BeRefused("overlaps"))
 		older.Drift(v1.ReasonBothStandby)

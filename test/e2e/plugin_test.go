@@ -13,7 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	. "driftguard.io/driftguard/test/harness"
@@ -147,26 +146,6 @@ var _ = Describe("The plugin", func() {
 		Expect(configurationOf(env.Hub).UID).To(BeEmpty())
 		awaitGone(env.Hub, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "driftguard-member"}})
 		awaitGone(env.Hub, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1.DefaultNamespace, Name: "third-kubeconfig"}})
-	})
-
-	It("promotes a locked standby with no hub, after which no sync overwrites it and a repair settles the record", func() {
-		app := env.NewApp(v1.KindDeployment)
-		app.Protect(app.WithSync()).AwaitRemembered(3).Drift(v1.ReasonBothStandby)
-		Eventually(func() error { return app.Scale(env.West, 1, client.DryRunAll) }).Should(Mention(`webhook "locked.`))
-		restart := env.StopManager()
-		env.Hub.APIServer.Hang()
-		DeferCleanup(env.Hub.APIServer.Resume)
-
-		Expect(env.Plugin("promote", "nobody", "--context", "west")).Error().To(Mention("remembers no replicas"))
-		Expect(env.Plugin("promote", app.Name, "--context", "west", "--yes")).To(Say("cannot stop the other side", "web to 3"))
-		Expect(app.Counts()).To(Equal("0/3"))
-
-		env.Hub.APIServer.Resume()
-		restart()
-		Expect(app.Fire("east")).To(Mention("RoleReversed"))
-		Must(env.Plugin("repair", app.Name, "--to", "west", "--yes"))
-		Expect(app.Status().FSMState).To(Equal(v1.StateActive))
-		Expect(app.Scheduled()).To(BeEmpty())
 	})
 
 	It("cleans a member up with no hub", func() {

@@ -106,10 +106,44 @@ var _ = Describe("Sync", func() {
 	It("never copies from a primary whose workloads are gone", func() {
 		app.AwaitRemembered(3)
 		Expect(env.East.Delete(ctx, app.Workload("web", 0))).To(Succeed())
-		Expect(app.Fire("east")).To(Mention("not known to be running"))
-		Expect(app.Submit(failover).Fails(v1.ReasonSyncFailed)).To(Say("--skip-final-sync"))
+		Expect(app.Fire("east")).To(Mention("PrimaryReplaced"))
+		Expect(app.Try(failover)).To(BeRefused("--skip-final-sync"))
 		app.Do(v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipFinalSync: true})
 		Expect(app.Get(env.West, "web").Replicas).To(BeEquivalentTo(3))
+	})
+
+	It("waits for the secondary's pods to stop", func() {
+		removePod := plantPod(app, env.West)
+		Expect(app.Fire("east")).To(Mention("still has Pod " + app.Name + "/web-0"))
+		op := app.Submit(syncOnce)
+		Eventually(op.Read).Should(HaveField("Status.Message", Say("web-0")))
+		Expect(app.RunningJobs()).To(BeEmpty())
+		removePod()
+		app.EndJob(true)
+		op.Completes()
+	})
+
+	It("in one direction only is not called protection in the other, and that failover must do without", func() {
+		Expect(app.Edit(func(di *v1.DisasterInstance) { di.Spec.Sync.CronJobs = di.Spec.Sync.CronJobs[:1] })).To(Succeed())
+		app.Do(withoutSync)
+		Expect(app.Ask(reprotect)).To(ConsistOf(Say("copies data from west")))
+		Expect(app.Do(reprotect).Message).To(And(Say("no CronJob"), Not(Say("protected from"))))
+		Expect(app.Try(Forced(failover))).To(Succeed())
+		env.Follow(refusal(app.Try(failover), "east would start on old data", "--skip-final-sync"))
+		Expect(app.Counts()).To(Equal("3/0"))
+	})
+
+	It("is not turned toward the good side when a failover is cancelled with its target lost", func() {
+		app.AwaitRemembered(3)
+		op := submitHeld(app, withoutSync, v1.StepWaitStopped).Reaches(v1.StepWaitStopped)
+		cut(env.West)
+		release(op)
+		op.Reaches(v1.StepScaleUp)
+		app.Do(cancel)
+		Expect(op.Fails(v1.ReasonCancelled)).To(And(Say("west cannot be read"), Not(Say("has been raised"))))
+		Expect(env.Plugin("explain", app.Name)).NotTo(Say("driftguard reprotect"))
+		env.Follow(refusal(app.Try(reprotect), "is not seen running"))
+		Expect(app.Counts()).To(Equal("3/0"))
 	})
 
 	DescribeTable("that does not finish rolls a failover back", func(reason v1.Reason, stop func()) {
@@ -126,13 +160,10 @@ var _ = Describe("Sync", func() {
 		app.Do(Forced(failover))
 		app.Do(reprotect)
 		app.Rewrite(func(s *v1.DisasterInstanceStatus) { *s = restore(before) })
-		Expect(app.Fire("east")).To(Mention("RoleReversed"))
-		app.Await(v1.StateFailed, v1.ReasonRoleReversed)
-		Eventually(app.Scheduled).Should(BeEmpty())
-
-		app.Do(RepairTo("west"))
-		app.Do(reprotect)
-		Expect(app.Scheduled()).To(ConsistOf("west"))
+		Expect(app.Fire("east")).To(Mention("is refused"))
+		Eventually(app.Status).Should(And(HaveField("FSMState", v1.StateProtected), HaveField("PrimaryCluster", BeEquivalentTo("west"))))
+		Eventually(app.Scheduled).Should(ConsistOf("west"))
+		Expect(app.Counts()).To(Equal("0/3"))
 	},
 		Entry("with no status", func(v1.DisasterInstanceStatus) v1.DisasterInstanceStatus { return v1.DisasterInstanceStatus{} }),
 		Entry("with an old one", func(before v1.DisasterInstanceStatus) v1.DisasterInstanceStatus { return before }),

@@ -102,7 +102,10 @@ func (a *App) Create(edits ...func(*v1.DisasterInstance)) *App {
 	GinkgoHelper()
 	di := a.NewInstance(edits...)
 	Expect(a.Hub.Create(ctx, di)).To(Succeed())
-	DeferCleanup(func() { Expect(client.IgnoreNotFound(a.Hub.Delete(ctx, di))).To(Succeed()) })
+	// As the garbage collector, which may delete it even in mid-move.
+	DeferCleanup(func() {
+		Expect(client.IgnoreNotFound(Must(a.Hub.As("system:kube-controller-manager")).Delete(ctx, di))).To(Succeed())
+	})
 	Eventually(a.Condition(v1.ConditionEnforcing)).Should(HavePrefix("True"))
 	return a
 }

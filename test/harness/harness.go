@@ -52,13 +52,10 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// Lacks skips the spec for want of something. In CI it fails instead.
+// Lacks fails the spec for want of something.
 func Lacks(what string) {
 	GinkgoHelper()
-	if os.Getenv("CI") != "" {
-		Fail("CI must have " + what)
-	}
-	Skip("this needs " + what)
+	Fail("this needs " + what)
 }
 
 // Require calls Lacks unless the binaries are among the assets.
@@ -66,7 +63,7 @@ func Require(binaries ...string) {
 	GinkgoHelper()
 	for _, binary := range binaries {
 		if _, err := os.Stat(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), binary)); err != nil {
-			Lacks(binary + " in KUBEBUILDER_ASSETS, which make test sets")
+			Lacks(binary + " in KUBEBUILDER_ASSETS, which make test sets, with every binary if micromamba is installed")
 		}
 	}
 }

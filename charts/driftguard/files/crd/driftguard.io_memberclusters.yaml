@@ -142,6 +142,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              kubeconfigHash:
+                description: A short hash of the kubeconfig that the conditions speak
+                  of.
+                type: string
               kubernetesVersion:
                 description: The version of the member's API server.
                 type: string

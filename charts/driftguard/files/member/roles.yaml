@@ -10,11 +10,11 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
     verbs: [patch]
-  # For the local override.
+  # For the local override, and to see a namespace made anew.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
-  # To see that a primary's pods are gone.
+  # To see that a side's pods are gone.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
@@ -34,7 +34,7 @@ rules:
     resources: [leases]
     resourceNames: [driftguard-probe]
     verbs: [create, patch]
-  # The remembered replicas.
+  # The remembered replicas and the copy of the record.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, get, update]
+    verbs: [create, get, list, update, watch]

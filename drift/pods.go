@@ -1,0 +1,58 @@
+package drift
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	v1 "driftguard.io/driftguard/api/v1"
+)
+
+// Pod is a pod that has not ended. It may be terminating, and still write.
+type Pod struct {
+	Namespace, Name string
+	// Workload is the one that made the pod, which may be gone. It is zero for a pod of anything else.
+	Workload v1.WorkloadRef
+	// Orphan is set if the pod has no controller. Only an orphan has Labels.
+	Orphan bool
+	Labels labels.Set
+}
+
+func (p Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
+
+// Sources returns the sample's workloads with the selectors of their pods.
+func (s Sample) Sources() []v1.PodSource {
+	sources := make([]v1.PodSource, len(s.Workloads))
+	for n, w := range s.Workloads {
+		sources[n] = v1.PodSource{WorkloadRef: w.WorkloadRef, Selector: s.Selectors[w.WorkloadRef]}
+	}
+	return sources
+}
+
+// PodsOf returns the pods that the workloads made, whether or not those still exist. A pod
+// with a controller is judged by that alone, since a selector also matches others' pods.
+func (s Sample) PodsOf(sources []v1.PodSource) []Pod {
+	if len(s.Pods) == 0 {
+		return nil
+	}
+	made, selectors := map[v1.WorkloadRef]bool{}, map[string][]labels.Selector{}
+	for _, source := range sources {
+		made[stem(source.WorkloadRef)] = true
+		if selector, err := labels.Parse(source.Selector); err == nil && !selector.Empty() {
+			selectors[source.Namespace] = append(selectors[source.Namespace], selector)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Pods), func(pod Pod) bool {
+		if pod.Orphan {
+			return !slices.ContainsFunc(selectors[pod.Namespace], func(selector labels.Selector) bool { return selector.Matches(pod.Labels) })
+		}
+		return !made[stem(pod.Workload)]
+	})
+}
+
+// stem cuts a name to what survives in that of a ReplicaSet, beside the template's hash.
+func stem(ref v1.WorkloadRef) v1.WorkloadRef {
+	const most = 240
+	ref.Name = ref.Name[:min(len(ref.Name), most)]
+	return ref
+}

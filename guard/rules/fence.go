@@ -1,0 +1,56 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+)
+
+// FenceActs reports whether the fenced cluster is to be zeroed now. The other must be
+// seen running, or the fence could stop the only side that serves.
+func (i Instance) FenceActs(samples drift.Samples) bool {
+	fenced, stays := i.FencedCluster, i.PrimaryCluster
+	if i.ActiveOperation != nil {
+		// A move's fence does not wait for the roles to swap: its ScaleUp may never end.
+		stays = i.ActiveOperation.ToCluster
+	}
+	return fenced != "" && fenced != stays && i.checkRecord(samples).Answer != Reject &&
+		samples.Of(fenced).Role() == drift.Active && samples.Of(stays).Role() == drift.Active
+}
+
+// settleFence handles a fence on the primary, which is left by a forced move that
+// broke off or was forgotten. If its target runs, that may be the only survivor.
+func (i Instance) settleFence(samples drift.Samples) Instance {
+	if i.Invalid() || i.FencedCluster != i.PrimaryCluster {
+		return i
+	}
+	switch secondary := samples.Of(i.SecondaryCluster); {
+	case secondary.Role() == drift.Active:
+		i = i.swapped(time.Time{})
+		if i.FSMState != v1.StatePending && i.Reason != v1.ReasonOperationFailed {
+			i.Standing = i.atRest()
+		}
+	case secondary.Err == nil:
+		i.FencedCluster = ""
+	}
+	return i
+}
+
+// WhyUnstoppable says why StatefulSets of a cluster are never zeroed, and ends with the fix for the first.
+func WhyUnstoppable(cluster v1.ClusterName, refs []v1.WorkloadRef) string {
+	return fmt.Sprintf("%s on %s has persistentVolumeClaimRetentionPolicy.whenScaled: Delete, so zeroing it would delete its claims. Keep them with: %s",
+		List(refs), cluster, RetainCommand(cluster, refs[0]))
+}
+
+// RetainCommand makes a StatefulSet keep its claims. It takes the cluster's name for that of its context.
+func RetainCommand(cluster v1.ClusterName, ref v1.WorkloadRef) string {
+	return fmt.Sprintf(`kubectl --context %s -n %s patch statefulset %s -p '{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenScaled":"Retain"}}}'`,
+		cluster, ref.Namespace, ref.Name)
+}
+
+// UnpauseCommand resumes a Deployment's rollout.
+func UnpauseCommand(cluster v1.ClusterName, ref v1.WorkloadRef) string {
+	return fmt.Sprintf("kubectl --context %s -n %s rollout resume deployment %s", cluster, ref.Namespace, ref.Name)
+}

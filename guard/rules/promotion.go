@@ -1,0 +1,57 @@
+package rules
+
+import (
+	"slices"
+
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/memory"
+)
+
+func promotionOn(sample drift.Sample) *memory.Promotion {
+	if sample.Memory == nil {
+		return nil
+	}
+	return sample.Memory.Promotion
+}
+
+// stands reports whether the secondary's promotion can still be adopted: no move has followed it, and that side runs.
+func (i Instance) stands(secondary drift.Sample) bool {
+	promotion := promotionOn(secondary)
+	return promotion != nil && i.Lineage.LastMove <= promotion.Supersedes && secondary.Role() == drift.Active
+}
+
+// adopt makes a promoted secondary the primary once its workloads are ready, and fences the other side.
+func (i Instance) adopt(samples drift.Samples) Instance {
+	secondary := samples.Of(i.SecondaryCluster)
+	if i.Invalid() || secondary.Err != nil || secondary.Memory == nil || secondary.Memory.Err != nil {
+		return i
+	}
+	i.PromotedCluster = ""
+	if !i.stands(secondary) {
+		return i
+	}
+	promotion, counts := promotionOn(secondary), drift.Counts(secondary.Workloads)
+	down := func(ref v1.WorkloadRef) bool {
+		replicas, exists := counts[ref]
+		return exists && replicas == 0 || slices.Contains(secondary.Unready, ref)
+	}
+	up := func(ref v1.WorkloadRef) bool { return counts[ref] > 0 }
+	if slices.ContainsFunc(promotion.Workloads, down) || !slices.ContainsFunc(promotion.Workloads, up) {
+		i.PromotedCluster = i.SecondaryCluster
+		return i
+	}
+	i = i.swapped(promotion.Time)
+	i.FencedCluster, i.Standing = i.SecondaryCluster, i.atRest()
+	return i
+}
+
+// Spends reports whether the promotion in a cluster is over, and is to be marked so that it can never fence later.
+// Until the instance has the hold, the promotion is the only evidence that the side has run.
+func (i Instance) Spends(cluster v1.ClusterName, samples drift.Samples) bool {
+	sample := samples.Of(cluster)
+	if i.Invalid() || sample.Err != nil || promotionOn(sample) == nil || i.Behind(samples) {
+		return false
+	}
+	return cluster == i.PrimaryCluster || i.SecondaryHasRun && !i.stands(sample)
+}

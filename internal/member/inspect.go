@@ -1,0 +1,154 @@
+package member
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+)
+
+// inspectTimeout is only a backstop. Each request has its own deadline, so that
+// a hung member is found soon and a large instance is still read to the end.
+const inspectTimeout = 5 * time.Minute
+
+// Inspection says what to read of a member, for a decision that needs more than counts.
+type Inspection struct {
+	Scope drift.Scope
+	// Planned are read even if they have left the scope.
+	Planned []v1.WorkloadRef
+	Pods    bool
+}
+
+// Inspect is Inspection.Read, from a member of the pool.
+func (p *Pool) Inspect(ctx context.Context, name v1.ClusterName, in Inspection) (sample drift.Sample) {
+	err := p.CallWithin(ctx, name, inspectTimeout, func(ctx context.Context, client kubernetes.Interface) error {
+		sample = in.Read(ctx, client)
+		return sample.Err
+	})
+	if err != nil {
+		return p.Failed(name, err)
+	}
+	return sample
+}
+
+// Read returns a sample with all its details. Its requests grow with the namespaces, not with the workloads.
+func (in Inspection) Read(ctx context.Context, client kubernetes.Interface) drift.Sample {
+	planned, namespaces := sets.New(in.Planned...), sets.New(in.Scope.Namespaces...)
+	options := metav1.ListOptions{LabelSelector: in.Scope.Selector.String()}
+	for ref := range planned {
+		namespaces.Insert(ref.Namespace)
+		options.LabelSelector = ""
+	}
+	sample := drift.Sample{Namespaces: map[string]types.UID{}, Selectors: map[v1.WorkloadRef]string{}}
+	for _, namespace := range in.Scope.Namespaces {
+		sample.Namespaces[namespace] = ""
+	}
+
+	var mu sync.Mutex
+	see := func(object runtime.Object) {
+		mu.Lock()
+		defer mu.Unlock()
+		if namespace, ok := object.(*corev1.Namespace); ok && slices.Contains(in.Scope.Namespaces, namespace.Name) {
+			sample.Namespaces[namespace.Name] = trim(namespace).uid
+		}
+		if w := workloadOf(object); w != nil && (planned.Has(w.Ref()) || in.Scope.Contains(w.Namespace, labels.Set(w.Labels))) {
+			add(&sample, w.Kind, trim(object))
+			addDetails(&sample, w)
+		}
+	}
+	var listers []lister
+	for _, namespace := range fanOut(sets.List(namespaces)) {
+		var named metav1.ListOptions
+		if namespace != metav1.NamespaceAll {
+			// The member's role can list namespaces, but not get one.
+			named.FieldSelector = "metadata.name=" + namespace
+		}
+		listers = append(listers, newLister(client.CoreV1().Namespaces(), named),
+			newLister(client.AppsV1().Deployments(namespace), options), newLister(client.AppsV1().StatefulSets(namespace), options))
+	}
+	err := eachOf(ctx, listers, see)
+	if err == nil && in.Pods {
+		// After the workloads: a controller that had settled by then makes no pod that this would miss.
+		sample.Pods, err = readPods(ctx, client, sets.List(namespaces))
+	}
+	if err != nil {
+		return drift.Sample{Err: Classify(err)}
+	}
+	return sorted(sample)
+}
+
+func eachOf(ctx context.Context, listers []lister, see func(runtime.Object)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxFanOut)
+	for _, l := range listers {
+		group.Go(func() error {
+			_, err := l.each(ctx, callTimeout, see)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func addDetails(sample *drift.Sample, w *Workload) {
+	if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil {
+		sample.Selectors[w.Ref()] = selector.String()
+	}
+	unseen := w.ObservedGeneration < w.Generation
+	if unseen || w.Current > 0 {
+		sample.Unsettled = append(sample.Unsettled, w.Ref())
+	}
+	// A paused Deployment scales the ReplicaSet that it has, which may be of an old template.
+	outdated := w.Paused && w.Updated < w.Replicas
+	if w.Replicas > 0 && (unseen || outdated || w.Ready < w.Replicas) {
+		sample.Unready = append(sample.Unready, w.Ref())
+	}
+}
+
+// readPods never lists the whole cluster, whose pods may be a hundred times the application's.
+func readPods(ctx context.Context, client kubernetes.Interface, namespaces []string) ([]drift.Pod, error) {
+	var listers []lister
+	for _, namespace := range namespaces {
+		listers = append(listers, newLister(client.CoreV1().Pods(namespace), metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}))
+	}
+	var mu sync.Mutex
+	var pods []drift.Pod
+	err := eachOf(ctx, listers, func(object runtime.Object) {
+		mu.Lock()
+		defer mu.Unlock()
+		if pod, ok := object.(*corev1.Pod); ok {
+			pods = append(pods, trimPod(pod))
+		}
+	})
+	slices.SortFunc(pods, func(a, b drift.Pod) int { return strings.Compare(a.String(), b.String()) })
+	return pods, err
+}
+
+func trimPod(pod *corev1.Pod) drift.Pod {
+	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name}
+	switch owner := metav1.GetControllerOf(pod); {
+	case owner == nil:
+		trimmed.Orphan, trimmed.Labels = true, pod.Labels
+	case owner.Kind == string(v1.KindStatefulSet):
+		trimmed.Workload = v1.WorkloadRef{Kind: v1.KindStatefulSet, Namespace: pod.Namespace, Name: owner.Name}
+	case owner.Kind == "ReplicaSet":
+		// A ReplicaSet's name is the Deployment's and the template's hash.
+		if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+			trimmed.Workload = v1.WorkloadRef{Kind: v1.KindDeployment, Namespace: pod.Namespace, Name: name}
+		}
+	}
+	return trimmed
+}
