@@ -84,5 +84,5 @@ func measureAdmission() {
 		return env.East.Patch(ctx, app.Workload("web", 0), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"n":"%d"}}}`, n)))
 	})
 	compare("other write against no webhook, median", ours.percentile(50), theirs.percentile(50), 1.2)
-	note("webhook calls for those", fmt.Sprint(calls()-before), "", "0", met(calls() == before))
+	require("webhook calls for those", fmt.Sprint(calls()-before), "", "0", calls() == before)
 }

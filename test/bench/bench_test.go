@@ -60,20 +60,20 @@ var _ = It("measures", func() {
 	large, _ := measureDetection(bare, record)
 	compare("drifting write to Failed, 1,000 against 10", large, small, 1.5)
 	compare("all drifting at once, 1,000 against 100", measureStorm(), stormSmall, 12)
-	note("peak resident memory, that included", fmt.Sprint(memory("VmHWM"), " MiB"), "", "", "")
+	note("peak resident memory, that included", fmt.Sprint(memory("VmHWM"), " MiB"), "")
 
 	// So far the readiness checks were on. Their own cost is shown apart.
 	restartWith("--readiness-interval=0")
 	idle, writes := measureIdle()
-	note("requests in 30 s idle, 1,000 against 10", fmt.Sprint(idle), fmt.Sprint(idleSmall), "the same, give or take 10%", met(idle <= idleSmall*1.1))
-	note("writes among them but the lease and probes", fmt.Sprint(writes), "", "0", met(writes == 0))
+	require("requests in 30 s idle, 1,000 against 10", fmt.Sprint(idle), fmt.Sprint(idleSmall), "the same, give or take 10%", idle <= idleSmall*1.1)
+	require("writes among them but the lease and probes", fmt.Sprint(writes), "", "0", writes == 0)
 	without := memory("VmRSS")
-	note("resident memory, 1,000 instances", fmt.Sprint(without, " MiB"), "", "100 MiB", met(without < 100))
+	require("resident memory, 1,000 instances", fmt.Sprint(without, " MiB"), "", "100 MiB", without < 100)
 
 	restartWith("--readiness-interval=5m")
 	awaitRest()
-	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", Sum(ManagerMetrics(env.Manager), "rest_client_requests_total")/1000), "", "", "")
-	note("resident memory after that round, against none", fmt.Sprint(memory("VmRSS"), " MiB"), fmt.Sprint(without, " MiB"), "", "")
+	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", Sum(ManagerMetrics(env.Manager), "rest_client_requests_total")/1000), "")
+	note("resident memory after that round, against none", fmt.Sprint(memory("VmRSS"), " MiB"), fmt.Sprint(without, " MiB"))
 })
 
 func restartWith(flag string) {

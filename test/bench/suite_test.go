@@ -1,6 +1,6 @@
 // Package bench measures driftguard against its baselines, side by side in one
 // run on real API servers. It runs only with BENCH set, as make bench does. A
-// missed target is printed, and fails nothing.
+// missed target fails the run, once everything has been measured and printed.
 package bench
 
 import (
@@ -22,6 +22,7 @@ var (
 	ctx     = context.Background()
 	env     Env
 	results = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	missed  []string
 )
 
 func TestBench(t *testing.T) {
@@ -34,21 +35,31 @@ func TestBench(t *testing.T) {
 	fmt.Fprintln(results, "\nWHAT\tMEASURED\tAGAINST\tRATIO\tTARGET\t")
 	Run(t, "benchmark")
 	_ = results.Flush()
+	for _, what := range missed {
+		t.Errorf("missed the target for: %s", what)
+	}
 }
 
 func compare(what string, measured, against time.Duration, target float64) {
 	ratio := float64(measured) / float64(against)
-	fmt.Fprintf(results, "%s\t%v\t%v\t%.2fx\t%.2fx\t%s\n", what, measured.Round(10*time.Microsecond), against.Round(10*time.Microsecond), ratio, target, met(ratio <= target))
+	fmt.Fprintf(results, "%s\t%v\t%v\t%.2fx\t%.2fx\t%s\n", what, measured.Round(10*time.Microsecond), against.Round(10*time.Microsecond), ratio, target, judge(what, ratio <= target))
 }
 
-func note(what, measured, against, target, verdict string) {
-	fmt.Fprintf(results, "%s\t%s\t%s\t\t%s\t%s\n", what, measured, against, target, verdict)
+// note prints a figure that has no target.
+func note(what, measured, against string) {
+	fmt.Fprintf(results, "%s\t%s\t%s\t\t\t\n", what, measured, against)
 }
 
-func met(ok bool) string {
-	if ok {
+// require prints a figure whose target is no ratio.
+func require(what, measured, against, target string, met bool) {
+	fmt.Fprintf(results, "%s\t%s\t%s\t\t%s\t%s\n", what, measured, against, target, judge(what, met))
+}
+
+func judge(what string, met bool) string {
+	if met {
 		return "met"
 	}
+	missed = append(missed, what)
 	return "MISSED"
 }
 

@@ -19,8 +19,12 @@ import (
 	. "driftguard.io/driftguard/test/harness"
 )
 
-// maxRounds bounds a load that nobody stops.
-const maxRounds = 20_000
+const (
+	// maxRounds bounds a load that nobody stops.
+	maxRounds = 20_000
+	// minJudged is how many requests of a class the webhook itself must have refused for a run to count.
+	minJudged = 10
+)
 
 type verdict string
 
@@ -57,17 +61,19 @@ type record struct {
 type load struct {
 	healthy, locked, fresh *App
 
-	spec    string
-	stopped atomic.Bool
-	streams sync.WaitGroup
-	mu      sync.Mutex
-	records []record
+	spec string
+	// drifting is set if the load keeps starting drifts.
+	drifting bool
+	stopped  atomic.Bool
+	streams  sync.WaitGroup
+	mu       sync.Mutex
+	records  []record
 }
 
 // startLoad leaves out the fresh drifts unless the fault keeps promise 1's
 // condition, that the webhook is reachable and can read both members in time.
 func startLoad(withFreshDrifts bool) *load {
-	l := &load{spec: CurrentSpecReport().FullText(), healthy: env.Protected(), locked: env.Protected().Drift(v1.ReasonRoleReversed), fresh: env.Protected()}
+	l := &load{drifting: withFreshDrifts, spec: CurrentSpecReport().FullText(), healthy: env.Protected(), locked: env.Protected().Drift(v1.ReasonRoleReversed), fresh: env.Protected()}
 	for _, c := range []client.Client{env.East, env.West} {
 		Eventually(func() error { return l.locked.Scale(c, 9, client.DryRunAll) }).Should(Mention(`webhook "locked.`))
 	}
@@ -124,10 +130,7 @@ func (l *load) send(c class, request string, do func() error) verdict {
 			r.Verdict = unanswered
 		}
 	}
-	// Promise 1 is for a webhook that can read both members in time, which a starved machine may not allow.
-	if r.Millis = time.Since(r.Start).Milliseconds(); c == freshWrite && r.Millis >= 500 {
-		r.Class += ", answered too late to count"
-	}
+	r.Millis = time.Since(r.Start).Milliseconds()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.records = append(l.records, r)
@@ -155,13 +158,17 @@ func (l *load) stop() {
 func (l *load) check(down ...string) {
 	GinkgoHelper()
 	l.awaitMore()
+	for _, c := range l.mustBeRefused() {
+		Eventually(func() int { return len(l.where(func(r record) bool { return r.Class == c && r.Verdict == refused })) }).
+			Should(BeNumerically(">=", minJudged), "too few were judged of: %s", c)
+	}
 	l.stop()
 	l.report()
 	excused := func(r record) bool {
 		return r.Verdict == unanswered && slices.ContainsFunc(down, func(name string) bool { return strings.HasSuffix(r.Request, name) })
 	}
-	Expect(l.where(func(r record) bool { return (r.Class == lockedWrite || r.Class == freshWrite) && r.Verdict == admitted })).
-		To(BeEmpty(), "admitted against promise 1")
+	Expect(l.where(func(r record) bool { return r.Class == lockedWrite && r.Verdict == admitted })).To(BeEmpty(), "admitted against a lock")
+	l.checkFresh()
 	Expect(l.where(func(r record) bool { return r.Class == healthyWrite && r.Verdict != admitted && !excused(r) })).
 		To(BeEmpty(), "refused in a healthy namespace")
 
@@ -169,6 +176,26 @@ func (l *load) check(down ...string) {
 	l.locked.Await(v1.StateFailed, v1.ReasonRoleReversed)
 	Expect(l.healthy.Events(v1.ReasonRoleDriftDetected)()).To(BeEmpty(), "a false Failed")
 	Expect(l.locked.Events(v1.ReasonRoleDriftRecovered)()).To(BeEmpty(), "a false recovery")
+}
+
+func (l *load) mustBeRefused() []class {
+	if l.drifting {
+		return []class{lockedWrite, freshWrite}
+	}
+	return []class{lockedWrite}
+}
+
+// checkFresh holds the requests after a new drift against promise 1, which is for a webhook that can read both members in
+// time. A starved machine may not allow that, so an admit is excused if the reads' time ran out, and if that is rare.
+func (l *load) checkFresh() {
+	GinkgoHelper()
+	readTime := map[string]int64{"raise west": 500, "failover": 1500}
+	all := l.where(func(r record) bool { return r.Class == freshWrite })
+	admits := l.where(func(r record) bool { return r.Class == freshWrite && r.Verdict == admitted })
+	for _, r := range admits {
+		Expect(r.Millis).To(BeNumerically(">=", readTime[r.Request]), "admitted against promise 1: %+v", r)
+	}
+	Expect(len(admits)).To(BeNumerically("<=", max(1, len(all)/20)), "too many slow admits among %d requests: %+v", len(all), admits)
 }
 
 func (l *load) report() {
