@@ -1,5 +1,7 @@
 KUBERNETES ?= 1.34
 SOURCE := driftguard
+CONTROLLERS := stand-in
+RELEASE := 06aca97
 OLDEST := 1.30
 TOOL := go tool -modfile=$(CURDIR)/tools/go.mod
 LINT := go tool -modfile=$(CURDIR)/tools/lint/go.mod golangci-lint
@@ -19,7 +21,7 @@ CHART_FILES = crd/driftguard.io_*.yaml \
 	webhook/manifests.yaml webhook/conditions.yaml webhook/service/service.yaml \
 	testudo/rbac.yaml testudo/webhook.yaml monitoring/servicemonitor.yaml monitoring/rules.yaml monitoring/dashboard.json
 
-.PHONY: help build test test-faults test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
+.PHONY: help build test test-compat test-faults test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,8 +32,12 @@ build: ## Build the binaries into bin/
 test: build ## Run the unit, property and end-to-end tests
 	go test $$(go list ./... | grep -v /test/)
 	@# One sandbox at a time: a starved webhook would miss its one-second deadline.
-	$(ASSETS) OLDER_ASSETS="$${OLDER_ASSETS:-$$(KUBEBUILDER_ASSETS= test/assets.sh $(OLDEST))}" go test -p 1 -count=1 -timeout 20m ./test/...
+	$(ASSETS) promtool="$$(test/promtool.sh)" && PATH="$$PATH:$$promtool" OLDER_ASSETS="$${OLDER_ASSETS:-$$(KUBEBUILDER_ASSETS= test/assets.sh $(OLDEST))}" go test -p 1 -count=1 -timeout 20m $$(go list ./test/... | grep -v /test/compat)
 	$(ASSETS) go -C test/install test -count=1 -timeout 10m .
+
+test-compat: build ## Check the Go API and stored objects against the last release
+	test/compat/api.sh $(RELEASE)
+	$(ASSETS) go test -count=1 -timeout 10m ./test/compat
 
 test-faults: build ## Run every fault on the oldest and the newest Kubernetes; requests go to dist/
 	@mkdir -p $(DIST)
@@ -91,8 +97,8 @@ sandbox-tools: build
 demo: sandbox-tools ## Play a drift and its recovery on real API servers
 	@$(ASSETS) test/demo.sh
 
-sandbox-up: sandbox-tools ## Start an empty hub, east and west in the background; SOURCE=testudo for Testudo's kinds
-	@$(ASSETS) SOURCE=$(SOURCE) bin/sandbox up .sandbox
+sandbox-up: sandbox-tools ## Start an empty hub, east and west in the background; SOURCE=testudo, CONTROLLERS=real
+	@$(ASSETS) SOURCE=$(SOURCE) CONTROLLERS=$(CONTROLLERS) bin/sandbox up .sandbox
 
 sandbox-down: ## Stop them
 	@if [ -x bin/sandbox ]; then bin/sandbox down .sandbox; else go run ./test/cmd/sandbox down .sandbox; fi

@@ -18,6 +18,6 @@ elif command -v micromamba >/dev/null; then
 	touch "$prefix/complete"
 	echo "$prefix/bin"
 else
-	# This has no kube-controller-manager, kube-scheduler or Helm: the specs that need them skip.
+	# This has no kube-controller-manager, kube-scheduler or Helm: enough for make demo, but not for make test.
 	go tool -modfile="$root/tools/go.mod" setup-envtest use "$version.x" --bin-dir "$root/.assets" -p path
 fi

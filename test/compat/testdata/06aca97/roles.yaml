@@ -1,0 +1,40 @@
+# What the manager may do in a member.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: driftguard-member
+rules:
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [patch]
+  # For the local override.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # To see that a primary's pods are gone.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [driftguard]
+    verbs: [create, delete, get, list, patch, update, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: driftguard-member
+  namespace: disaster-system
+rules:
+  # The probe, which is only ever a dry run.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [driftguard-probe]
+    verbs: [create, patch]
+  # The remembered replicas.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, get, update]
