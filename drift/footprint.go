@@ -24,6 +24,12 @@ func (s Sample) Replaces(was *v1.Footprint) bool {
 			return true
 		}
 	}
+	for namespace := range was.Namespaces {
+		if _, inScope := s.Namespaces[namespace]; !inScope {
+			// The scope has been narrowed, and the witnesses may all have been in there.
+			return false
+		}
+	}
 	survives := func(uid types.UID) bool { return slices.Contains(s.UIDs, uid) }
 	return len(was.Workloads) > 0 && !slices.ContainsFunc(was.Workloads, survives)
 }

@@ -20,26 +20,26 @@ type Pod struct {
 
 func (p Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
 
-// Sources returns the sample's workloads with the selectors of their pods.
-func (s Sample) Sources() []v1.PodSource {
-	sources := make([]v1.PodSource, len(s.Workloads))
+// PodOwners returns the sample's workloads with the selectors of their pods.
+func (s Sample) PodOwners() []v1.PodOwner {
+	owners := make([]v1.PodOwner, len(s.Workloads))
 	for n, w := range s.Workloads {
-		sources[n] = v1.PodSource{WorkloadRef: w.WorkloadRef, Selector: s.Selectors[w.WorkloadRef]}
+		owners[n] = v1.PodOwner{WorkloadRef: w.WorkloadRef, Selector: s.Selectors[w.WorkloadRef]}
 	}
-	return sources
+	return owners
 }
 
 // PodsOf returns the pods that the workloads made, whether or not those still exist. A pod
 // with a controller is judged by that alone, since a selector also matches others' pods.
-func (s Sample) PodsOf(sources []v1.PodSource) []Pod {
+func (s Sample) PodsOf(owners []v1.PodOwner) []Pod {
 	if len(s.Pods) == 0 {
 		return nil
 	}
 	made, selectors := map[v1.WorkloadRef]bool{}, map[string][]labels.Selector{}
-	for _, source := range sources {
-		made[stem(source.WorkloadRef)] = true
-		if selector, err := labels.Parse(source.Selector); err == nil && !selector.Empty() {
-			selectors[source.Namespace] = append(selectors[source.Namespace], selector)
+	for _, owner := range owners {
+		made[stem(owner.WorkloadRef)] = true
+		if selector, err := labels.Parse(owner.Selector); err == nil && !selector.Empty() {
+			selectors[owner.Namespace] = append(selectors[owner.Namespace], selector)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.Pods), func(pod Pod) bool {

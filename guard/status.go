@@ -48,7 +48,7 @@ func syncHeld(instance rules.Instance) metav1.Condition {
 	if instance.PrimaryReplaced {
 		return metav1.Condition{
 			Type: v1.ConditionSyncHeld, Status: metav1.ConditionTrue, Reason: string(v1.ReasonPrimaryReplaced),
-			Message: fmt.Sprintf("a namespace or every workload was deleted on %s, so %s may hold the only copy of the data; move there without a final sync, or overwrite it with a forced resume or reprotect",
+			Message: fmt.Sprintf("%s has lost a namespace or the workloads that it had in scope, so %s may hold the only copy of the data; move there without a final sync, or overwrite it with a forced resume or reprotect",
 				instance.PrimaryCluster, instance.SecondaryCluster),
 		}
 	}

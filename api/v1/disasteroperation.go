@@ -175,13 +175,13 @@ type Move struct {
 // Found is what a move's Preflight found in the two clusters.
 type Found struct {
 	// Every workload of the cluster being left, running or not.
-	Source []PodSource `json:"source,omitempty"`
+	Stop []PodOwner `json:"stop,omitempty"`
 	// Those to raise that the other cluster lacked. The final sync may yet create them.
 	Absent []WorkloadRef `json:"absent,omitempty"`
 }
 
-// PodSource is a workload and the way to find its pods, which can outlive it.
-type PodSource struct {
+// PodOwner is a workload and the way to find its pods, which can outlive it.
+type PodOwner struct {
 	WorkloadRef `json:",inline"`
 
 	// The label selector of its pods.

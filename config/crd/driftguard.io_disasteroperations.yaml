@@ -176,11 +176,11 @@ spec:
                           - namespace
                           type: object
                         type: array
-                      source:
+                      stop:
                         description: Every workload of the cluster being left, running
                           or not.
                         items:
-                          description: PodSource is a workload and the way to find
+                          description: PodOwner is a workload and the way to find
                             its pods, which can outlive it.
                           properties:
                             kind:

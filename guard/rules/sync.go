@@ -76,7 +76,7 @@ func FinalSync(i Instance, samples drift.Samples) Decision {
 	}
 	secondary := samples.Of(i.SecondaryCluster)
 	// The primary's workloads stand in for any that were deleted on the secondary and left pods behind.
-	pods := secondary.PodsOf(slices.Concat(secondary.Sources(), samples.Of(i.PrimaryCluster).Sources()))
+	pods := secondary.PodsOf(slices.Concat(secondary.PodOwners(), samples.Of(i.PrimaryCluster).PodOwners()))
 	switch {
 	case i.SyncHeld() && i.PrimaryReplaced:
 		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), inspect)...)
@@ -111,7 +111,7 @@ func (i Instance) heldBy() v1.Reason {
 // WhyHeld says why sync is held.
 func (i Instance) WhyHeld() string {
 	if i.PrimaryReplaced {
-		return fmt.Sprintf("sync of %s is held (%s): a namespace or every workload was deleted on %s, so %s may hold the only copy of the data",
+		return fmt.Sprintf("sync of %s is held (%s): %s has lost a namespace or the workloads that it had in scope, so %s may hold the only copy of the data",
 			i, v1.ReasonPrimaryReplaced, i.PrimaryCluster, i.SecondaryCluster)
 	}
 	return fmt.Sprintf("sync of %s is held: %s has been running and may hold the only copy of some writes", i, i.SecondaryCluster)

@@ -168,10 +168,8 @@ func (e *Enforcer) enforce(ctx context.Context, m *member.Member, health member.
 	defer cancel()
 	hooks, revision := e.webhooks(m, p, ca)
 	var fault *member.Fault
-	if err := e.install(ctx, m, hooks); apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		fault = member.Faultf(v1.ReasonConfigurationRejected, "the member rejects the webhook configuration, and keeps any earlier one: %.1000s", err)
-	} else if err != nil {
-		fault = member.Classify(err)
+	if err := e.install(ctx, m, hooks); err != nil {
+		fault = classifyInstall(err)
 	} else if fault = e.probe(ctx, m, revision); fault == nil {
 		return nil
 	}

@@ -55,6 +55,13 @@ func (e *Enforcer) install(ctx context.Context, m *member.Member, hooks []webhoo
 	})
 }
 
+func classifyInstall(err error) *member.Fault {
+	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		return member.Faultf(v1.ReasonConfigurationRejected, "the member rejects the webhook configuration, and keeps any earlier one: %.1000s", err)
+	}
+	return member.Classify(err)
+}
+
 // twin returns another member that holds the very same configuration. The two
 // would otherwise overwrite each other without end.
 func (e *Enforcer) twin(ctx context.Context, m *member.Member, stored *configuration) v1.ClusterName {

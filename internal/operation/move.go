@@ -13,16 +13,16 @@ import (
 	"driftguard.io/driftguard/internal/remember"
 )
 
-// sources returns what the move has to stop, as Preflight found it.
-func sources(move *v1.Move) []v1.PodSource {
-	if move.Found != nil && len(move.Found.Source) > 0 {
-		return move.Found.Source
+// toStop returns what the move has to stop, as Preflight found it.
+func toStop(move *v1.Move) []v1.PodOwner {
+	if move.Found != nil && len(move.Found.Stop) > 0 {
+		return move.Found.Stop
 	}
 	return withoutSelectors(move.Restore)
 }
 
-func withoutSelectors(workloads []v1.Workload) []v1.PodSource {
-	found := make([]v1.PodSource, len(workloads))
+func withoutSelectors(workloads []v1.Workload) []v1.PodOwner {
+	found := make([]v1.PodOwner, len(workloads))
 	for n, w := range workloads {
 		found[n].WorkloadRef = w.WorkloadRef
 	}
@@ -40,7 +40,7 @@ func targets(move *v1.Move) []v1.WorkloadRef {
 // focus keeps the planned workloads in sight, whatever becomes of their labels.
 func focus(move *v1.Move, podsOn v1.ClusterName) remember.Focus {
 	var stopped []v1.WorkloadRef
-	for _, source := range sources(move) {
+	for _, source := range toStop(move) {
 		stopped = append(stopped, source.WorkloadRef)
 	}
 	return remember.Focus{Planned: map[v1.ClusterName][]v1.WorkloadRef{move.From: stopped, move.To: targets(move)}, PodsOn: podsOn}
@@ -145,7 +145,7 @@ func (p *pass) waitStopped(ctx context.Context, op *v1.DisasterOperation, sample
 		return r
 	}
 	// The status leaves out terminating pods, which still write.
-	if pods := source.PodsOf(slices.Concat(sources(move), source.Sources())); len(pods) > 0 {
+	if pods := source.PodsOf(slices.Concat(toStop(move), source.PodOwners())); len(pods) > 0 {
 		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
 	}
 	// Until its controller has seen the zero, a workload may be about to get a pod.

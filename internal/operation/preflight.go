@@ -158,7 +158,7 @@ func (p *pass) plan(ctx context.Context, op *v1.DisasterOperation, move *v1.Move
 	wanted, note := p.wanted(ctx, op, move, samples)
 	move.Restore, move.TargetWasActive, move.Found = source.Running(), target.Role() == drift.Active, &v1.Found{}
 	if op.Status.Plans(v1.StepWaitStopped) {
-		move.Found.Source = source.Sources()
+		move.Found.Stop = source.PodOwners()
 	}
 	counts := drift.Counts(target.Workloads)
 	for _, ref := range slices.SortedFunc(maps.Keys(wanted), drift.Compare) {

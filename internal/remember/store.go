@@ -72,7 +72,10 @@ func (s *Store) read(ctx context.Context, key types.NamespacedName, cluster v1.C
 		seen.copy, err = Read(ctx, c, key)
 		return err
 	})
-	s.saw(key, cluster, seen)
+	// A read that a caller's deadline cut short says nothing against what is known.
+	if last, current := s.last(key, cluster); seen.err == nil || !current || last.err != nil {
+		s.saw(key, cluster, seen)
+	}
 	return seen
 }
 
