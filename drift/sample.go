@@ -37,6 +37,8 @@ type Sample struct {
 	Paused []v1.WorkloadRef
 	// UIDs are those of the workloads, in no order.
 	UIDs []types.UID
+	// ClaimOwners are the UIDs of the StatefulSets whose claims are deleted with them.
+	ClaimOwners []types.UID
 	// Namespaces has the UID of each in scope, or nothing for one that is gone. It is nil if they were not read.
 	Namespaces map[string]types.UID
 	// Memory is nil if the member's copy of the record was not asked for.

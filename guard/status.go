@@ -48,7 +48,7 @@ func syncHeld(instance rules.Instance) metav1.Condition {
 	if instance.PrimaryReplaced {
 		return metav1.Condition{
 			Type: v1.ConditionSyncHeld, Status: metav1.ConditionTrue, Reason: string(v1.ReasonPrimaryReplaced),
-			Message: fmt.Sprintf("%s has lost a namespace or the workloads that it had in scope, so %s may hold the only copy of the data; move there without a final sync, or overwrite it with a forced resume or reprotect",
+			Message: fmt.Sprintf("%s has lost a namespace, its workloads or a StatefulSet with its claims, so %s may hold the only copy of the data; move there without a final sync, or overwrite it with a forced resume or reprotect",
 				instance.PrimaryCluster, instance.SecondaryCluster),
 		}
 	}
@@ -66,7 +66,9 @@ func renderFence(di *v1.DisasterInstance, instance rules.Instance, samples drift
 		return
 	}
 	reason, message := v1.ReasonFencePending, fmt.Sprintf("%s may still be running, and is zeroed once it answers while %s runs", fenced, instance.Other(fenced))
-	if _, unsafe := samples.Of(fenced).Zeroable(); refusal != "" {
+	if _, unsafe := samples.Of(fenced).Zeroable(); instance.PromotedCluster == fenced {
+		reason, message = v1.ReasonPromoted, fmt.Sprintf("%s was promoted after it was fenced, so it is left running", fenced)
+	} else if refusal != "" {
 		reason, message = v1.ReasonFenceRefused, fmt.Sprintf("%s is still running: %s", fenced, refusal)
 	} else if len(unsafe) > 0 {
 		reason, message = v1.ReasonDeletesClaims, fmt.Sprintf("%s may still be writing: %s", fenced, rules.WhyUnstoppable(fenced, unsafe))

@@ -192,6 +192,8 @@ type Footprint struct {
 	Namespaces map[string]types.UID `json:"namespaces,omitempty"`
 	// The lowest few UIDs of the workloads.
 	Workloads []types.UID `json:"workloads,omitempty"`
+	// The lowest UIDs of the StatefulSets whose claims are deleted with them.
+	ClaimOwners []types.UID `json:"claimOwners,omitempty"`
 }
 
 // Kind is the kind of a workload.

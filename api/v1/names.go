@@ -66,6 +66,7 @@ const (
 	ReasonFenceRefused       Reason = "FenceRefused"
 	ReasonRecordAdopted      Reason = "RecordAdopted"
 	ReasonPromoted           Reason = "Promoted"
+	ReasonPromotionSpent     Reason = "PromotionSpent"
 	ReasonPrimaryIsHub       Reason = "PrimaryIsHub"
 	ReasonOverrideSet        Reason = "OverrideSet"
 	ReasonWriteRefused       Reason = "WriteRefused"

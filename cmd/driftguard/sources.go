@@ -79,7 +79,7 @@ func wireOwn(ctx context.Context, w wiring) error {
 	s := &hub.Source{Namespace: w.namespace, AllowUnsafeKubeconfig: w.allowUnsafeKubeconfig, Fleet: index, Pool: pool, Client: cached, Live: live, Config: w.config}
 	w.gate.Source, w.enforcer.Registry = s, s
 	store, refusals := &remember.Store{Pool: pool}, &fleet.Board{}
-	keeper := &remember.Keeper{Store: store, Fleet: index, Namespace: w.namespace}
+	keeper := &remember.Keeper{Store: store, Fleet: index, Events: events, Namespace: w.namespace}
 	(&webhook.Hub{Gate: w.gate, Objects: s, Store: store, Identity: identity}).Register(w.GetWebhookServer())
 	return errors.Join(
 		s.Setup(ctx, w.Manager),

@@ -380,6 +380,16 @@ spec:
                   footprint:
                     description: What was last seen on the primary.
                     properties:
+                      claimOwners:
+                        description: The lowest UIDs of the StatefulSets whose claims
+                          are deleted with them.
+                        items:
+                          description: |-
+                            UID is a type that holds unique ID values, including UUIDs.  Because we
+                            don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                            intent and helps make sure that UIDs and names do not get conflated.
+                          type: string
+                        type: array
                       namespaces:
                         additionalProperties:
                           description: |-

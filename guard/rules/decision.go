@@ -63,7 +63,11 @@ func (i Instance) whyLocked(samples drift.Samples) string {
 	} else if verdict.Reason != i.LockedBy {
 		return fmt.Sprintf("%s had RoleDrift=True (%s), and stays locked while %s", i, i.LockedBy, verdict.Cause)
 	}
-	return fmt.Sprintf("%s has RoleDrift=True (%s): %s", i, i.LockedBy, drift.Describe(i.LockedBy))
+	why := fmt.Sprintf("%s has RoleDrift=True (%s): %s", i, i.LockedBy, drift.Describe(i.LockedBy))
+	if i.PrimaryReplaced && i.SyncHeld() {
+		why += fmt.Sprintf(", and %s may have lost its data (%s)", i.PrimaryCluster, v1.ReasonPrimaryReplaced)
+	}
+	return why
 }
 
 func (i Instance) whyBusy() string {
@@ -91,7 +95,7 @@ func (i Instance) Ways(samples drift.Samples) []Remedy {
 	case i.PromotedCluster != "" && !i.Locked() && i.Verdict(samples).Reason != v1.ReasonExpectedRoleMatched:
 		// The promoted side has the newest writes.
 		ways = i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
-	case i.LockedBy == v1.ReasonRoleReversed:
+	case i.LockedBy == v1.ReasonRoleReversed, i.Locked() && i.PrimaryReplaced && i.SyncHeld():
 		ways = append(i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster), override)
 	case i.LockedBy == v1.ReasonBothStandby && i.Reason == v1.ReasonRoleDriftDetected && i.Mode != v1.ModeStrict &&
 		primary.Role() == drift.Standby && samples.Of(i.SecondaryCluster).Role() == drift.Standby:

@@ -59,5 +59,5 @@ func DeleteInstance(i Instance, keptIn []v1.ClusterName) Decision {
 	if len(keptIn) == 0 {
 		return warn(v1.ReasonEndsProtection, why+". No member could be shown to hold its record")
 	}
-	return warn(v1.ReasonEndsProtection, fmt.Sprintf("%s. A new instance of the same name starts from the record in %s", why, List(keptIn)))
+	return warn(v1.ReasonEndsProtection, fmt.Sprintf("%s. A new instance of the same name gets the roles, any hold and any fence back from the record in %s", why, List(keptIn)))
 }

@@ -16,7 +16,8 @@ func (i Instance) FenceActs(samples drift.Samples) bool {
 		// A move's fence does not wait for the roles to swap: its ScaleUp may never end.
 		stays = i.ActiveOperation.ToCluster
 	}
-	return fenced != "" && fenced != stays && i.checkRecord(samples).Answer != Reject &&
+	// A promotion is a later word than the fence, and is decided on first.
+	return fenced != "" && fenced != stays && !i.stands(samples.Of(fenced)) && i.checkRecord(samples).Answer != Reject &&
 		samples.Of(fenced).Role() == drift.Active && samples.Of(stays).Role() == drift.Active
 }
 

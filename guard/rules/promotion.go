@@ -15,10 +15,10 @@ func promotionOn(sample drift.Sample) *memory.Promotion {
 	return sample.Memory.Promotion
 }
 
-// stands reports whether the secondary's promotion can still be adopted: no move has followed it, and that side runs.
-func (i Instance) stands(secondary drift.Sample) bool {
-	promotion := promotionOn(secondary)
-	return promotion != nil && i.Lineage.LastMove <= promotion.Supersedes && secondary.Role() == drift.Active
+// stands reports whether a side's promotion can still be adopted: no move has followed it, and that side runs.
+func (i Instance) stands(side drift.Sample) bool {
+	promotion := promotionOn(side)
+	return promotion != nil && i.Lineage.LastMove <= promotion.Supersedes && side.Role() == drift.Active
 }
 
 // adopt makes a promoted secondary the primary once its workloads are ready, and fences the other side.

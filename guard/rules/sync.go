@@ -111,7 +111,7 @@ func (i Instance) heldBy() v1.Reason {
 // WhyHeld says why sync is held.
 func (i Instance) WhyHeld() string {
 	if i.PrimaryReplaced {
-		return fmt.Sprintf("sync of %s is held (%s): %s has lost a namespace or the workloads that it had in scope, so %s may hold the only copy of the data",
+		return fmt.Sprintf("sync of %s is held (%s): %s has lost a namespace, its workloads or a StatefulSet with its claims, so %s may hold the only copy of the data",
 			i, v1.ReasonPrimaryReplaced, i.PrimaryCluster, i.SecondaryCluster)
 	}
 	return fmt.Sprintf("sync of %s is held: %s has been running and may hold the only copy of some writes", i, i.SecondaryCluster)

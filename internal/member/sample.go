@@ -174,6 +174,9 @@ func add(sample *drift.Sample, kind v1.Kind, r row) {
 	if r.deletesClaims {
 		sample.DeletesClaims = append(sample.DeletesClaims, ref)
 	}
+	if r.ownsClaims {
+		sample.ClaimOwners = append(sample.ClaimOwners, r.uid)
+	}
 	if r.paused {
 		sample.Paused = append(sample.Paused, ref)
 	}

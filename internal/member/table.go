@@ -29,13 +29,13 @@ type traits struct {
 	// uid is empty for a namespace that is being deleted.
 	uid types.UID
 	// version is set only where any change to the object matters.
-	version                           string
-	deletesClaims, paused, overridden bool
+	version                                       string
+	deletesClaims, ownsClaims, paused, overridden bool
 }
 
 func trim(object runtime.Object) row {
 	if w := workloadOf(object); w != nil {
-		return row{w.Namespace, w.Name, w.Replicas, intern(w.Labels), traits{uid: w.UID, deletesClaims: w.DeletesClaims, paused: w.Paused}}
+		return row{w.Namespace, w.Name, w.Replicas, intern(w.Labels), traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused}}
 	}
 	switch o := object.(type) {
 	case *corev1.Namespace:

@@ -30,6 +30,8 @@ type Workload struct {
 	ObservedGeneration                int64
 	// Paused is a Deployment's. DeletesClaims is set for a StatefulSet that loses its claims when it is scaled down.
 	Paused, DeletesClaims bool
+	// OwnsClaims is set for a StatefulSet whose claims are deleted with it.
+	OwnsClaims bool
 }
 
 // Ref names the workload.
@@ -113,5 +115,6 @@ func ofStatefulSet(s *appsv1.StatefulSet) Workload {
 		Replicas: ptr.Deref(s.Spec.Replicas, 1), Current: s.Status.Replicas, Ready: s.Status.ReadyReplicas,
 		Updated: s.Status.UpdatedReplicas, ObservedGeneration: s.Status.ObservedGeneration,
 		DeletesClaims: retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
+		OwnsClaims:    retention != nil && retention.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
 	}
 }

@@ -365,7 +365,11 @@ func (m *model) fenceIsDue() bool {
 	if claim == nil && m.exposed == m.instance.PrimaryCluster || claim != nil && claim.ToCluster == m.exposed {
 		return false
 	}
-	return !fenced.lost && !other.lost && other.running() && !fenced.deletesClaims && fenced.refuses == [2]bool{}
+	return !m.promotionStands(fenced) && !fenced.lost && !other.lost && other.running() && !fenced.deletesClaims && fenced.refuses == [2]bool{}
+}
+
+func (m *model) promotionStands(c *cluster) bool {
+	return c.promotion != nil && c.promotion.Supersedes >= m.instance.Lineage.LastMove
 }
 
 func (m *model) settle() {

@@ -146,6 +146,7 @@ func (m *model) checkZero(name v1.ClusterName, at int) {
 	claim := m.instance.ActiveOperation
 	askedToLeave := claim != nil && claim.Type.IsMove() && claim.ToCluster != name
 	m.require(m.clusters[m.instance.Other(name)].running() || askedToLeave, "driftguard zeroes %s, the only running side, unasked", name)
+	m.require(askedToLeave || !m.promotionStands(m.clusters[name]), "an old fence zeroes %s, which has been promoted since", name)
 	m.require(at != 0 || !m.clusters[name].deletesClaims, "driftguard deletes the claims on %s", name)
 }
 

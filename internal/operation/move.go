@@ -60,9 +60,13 @@ func checkTargets(move *v1.Move, target drift.Sample) result {
 	return done("")
 }
 
+// missing includes what is in a namespace that is being deleted, where no pod can start.
 func missing(refs []v1.WorkloadRef, sample drift.Sample) []v1.WorkloadRef {
 	present := sets.New(refsOf(sample.Workloads)...)
-	return slices.DeleteFunc(refs, present.Has)
+	return slices.DeleteFunc(refs, func(ref v1.WorkloadRef) bool {
+		uid, read := sample.Namespaces[ref.Namespace]
+		return present.Has(ref) && (!read || uid != "")
+	})
 }
 
 func refsOf(workloads []v1.Workload) []v1.WorkloadRef {

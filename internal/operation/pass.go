@@ -73,9 +73,7 @@ func (p *pass) turn(ctx context.Context, op *v1.DisasterOperation) bool {
 		p.world.Persist(ctx, p.unfenced())
 		p.finish(op, status.Reason, status.Message)
 	case status.State == v1.Running && isCancel(op):
-		if !p.holds(status.Stops) && !slices.ContainsFunc(p.operations, func(other *v1.DisasterOperation) bool {
-			return slices.Contains(status.Withdraws, other.UID) && !other.Status.Finished()
-		}) {
+		if p.hasStopped(op) {
 			p.finish(op, "", fmt.Sprintf("the operation has stopped, and the instance is %s", p.instance.FSMState))
 		}
 	case status.State == v1.Running:
@@ -88,6 +86,14 @@ func (p *pass) turn(ctx context.Context, op *v1.DisasterOperation) bool {
 		p.admit(ctx, op)
 	}
 	return false
+}
+
+// hasStopped reports whether the instance is free of all that a cancel applies to.
+func (p *pass) hasStopped(cancel *v1.DisasterOperation) bool {
+	unfinished := func(op *v1.DisasterOperation) bool {
+		return slices.Contains(cancel.Status.Withdraws, op.UID) && !op.Status.Finished()
+	}
+	return !p.holds(cancel.Status.Stops) && !slices.ContainsFunc(cancel.Status.Withdraws, p.holds) && !slices.ContainsFunc(p.operations, unfinished)
 }
 
 func (p *pass) holds(uid types.UID) bool {

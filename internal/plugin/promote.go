@@ -156,7 +156,7 @@ func (s *session) showAftermath(here v1.ClusterName, promotions []*promotion) {
 	for _, p := range promotions {
 		namespaces = append(namespaces, p.scope.Namespaces...)
 		if p.adoptable() {
-			s.say("%s: %d workload(s) are ready. A hub that returns makes this side primary and fences the other, unless it knows of a later move.", p.key.Name, len(p.runs))
+			s.say("%s: %d workload(s) are ready. A hub that returns makes this side primary and fences the other, unless it has made a move that this member has not heard of.", p.key.Name, len(p.runs))
 			continue
 		}
 		repair := rules.Remedy{Operation: &v1.DisasterOperationSpec{OperationType: v1.OperationRepair, ToCluster: here}}

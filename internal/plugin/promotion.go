@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -62,22 +63,24 @@ func (s *session) planPromotion(ctx context.Context, c *cluster, name string) (*
 		return nil, fmt.Errorf("this member remembers no replicas of %s. See which it has with: kubectl --context %s get configmaps -n %s -L %s",
 			name, shellWord(*s.flags.Context), s.namespace(), v1.LabelInstance)
 	}
-	var namespaces []string
-	for _, w := range counts {
-		namespaces = append(namespaces, w.Namespace)
-	}
 	p := &promotion{key: s.key(name), supersedes: stored.Record().Generation, primary: stored.Record().Primary}
-	p.scope, _ = drift.NewScope(namespaces, nil)
-	sample := member.Read(ctx, c.clientset, p.scope)
-	if sample.Err != nil {
-		return nil, fmt.Errorf("reading the workloads of %s: %w", name, sample.Err)
+	if p.scope, err = stored.Counts.Scope(); err != nil {
+		return nil, fmt.Errorf("the remembered scope of %s is damaged: %w", name, err)
 	}
-	present := drift.Counts(sample.Workloads)
+	sample := member.Read(ctx, c.clientset, p.scope)
+	all := member.Read(ctx, c.clientset, drift.Scope{Namespaces: p.scope.Namespaces, Selector: labels.Everything()})
+	if err := errors.Join(sample.Err, all.Err); err != nil {
+		return nil, fmt.Errorf("reading the workloads of %s: %w", name, err)
+	}
+	// What has left the scope is left alone, since no fence would stop it on the other side.
+	covered, present := drift.Counts(sample.Workloads), drift.Counts(all.Workloads)
 	for _, w := range counts {
-		if _, exists := present[w.WorkloadRef]; exists {
+		_, inScope := covered[w.WorkloadRef]
+		_, exists := present[w.WorkloadRef]
+		if inScope {
 			p.runs = append(p.runs, w.WorkloadRef)
-		} else {
-			p.fail(w.WorkloadRef, "it does not exist here, or is labelled to be ignored")
+		} else if !exists && slices.Contains(p.scope.Namespaces, w.Namespace) {
+			p.fail(w.WorkloadRef, "it does not exist here")
 		}
 	}
 	if len(p.runs) == 0 {

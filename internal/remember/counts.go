@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
@@ -25,6 +26,9 @@ type Counts struct {
 	// Updated tells the newer copy, after one member has missed a write.
 	Updated   time.Time `json:"updated"`
 	Workloads []Count   `json:"workloads"`
+	// Namespaces and Selector are the instance's scope. A count outlasts its workload's place in it.
+	Namespaces []string `json:"namespaces,omitempty"`
+	Selector   string   `json:"selector,omitempty"`
 }
 
 // Count is a workload's last count above zero.
@@ -42,6 +46,39 @@ func (c Counts) Replicas() []v1.Workload {
 		workloads[n] = count.Workload
 	}
 	return workloads
+}
+
+// Scope returns the workloads that may be raised. Older counts have none, and take their own namespaces.
+func (c Counts) Scope() (drift.Scope, error) {
+	namespaces := slices.Clone(c.Namespaces)
+	if len(namespaces) == 0 {
+		for _, count := range c.Workloads {
+			namespaces = append(namespaces, count.Namespace)
+		}
+	}
+	scope, err := drift.NewScope(namespaces, nil)
+	if err == nil && c.Selector != "" {
+		scope.Selector, err = labels.Parse(c.Selector)
+	}
+	return scope, err
+}
+
+// within returns the counts with the instance's present scope.
+func (c Counts) within(scope drift.Scope, now time.Time) Counts {
+	if len(c.Workloads) == 0 || slices.Equal(c.Namespaces, scope.Namespaces) && c.Selector == scope.Selector.String() {
+		return c
+	}
+	c.Namespaces, c.Selector = scope.Namespaces, scope.Selector.String()
+	return c.touched(now)
+}
+
+func (c Counts) touched(now time.Time) Counts {
+	if !now.After(c.Updated) {
+		// A new leader's clock may be behind.
+		now = c.Updated.Add(time.Millisecond)
+	}
+	c.Version, c.Updated = formatVersion, now.UTC()
+	return c
 }
 
 // after returns the counts that follow from a sample of the primary. Zeroes are
@@ -69,11 +106,8 @@ func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) Co
 	if slices.EqualFunc(workloads, c.Workloads, func(a, b Count) bool { return a.Workload == b.Workload && a.ZeroSince.Equal(b.ZeroSince) }) {
 		return c
 	}
-	if !now.After(c.Updated) {
-		// A new leader's clock may be behind.
-		now = c.Updated.Add(time.Millisecond)
-	}
-	return Counts{Version: formatVersion, Updated: now.UTC(), Workloads: workloads}
+	c.Workloads = workloads
+	return c.touched(now)
 }
 
 // untilForgetting returns the time until the next zero counts, or 0 if none is waiting.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	toolsrecord "k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -25,7 +27,8 @@ import (
 type Keeper struct {
 	*Store
 
-	Fleet *fleet.Index
+	Fleet  *fleet.Index
+	Events toolsrecord.EventRecorder
 	// Namespace is that of the instances.
 	Namespace string
 
@@ -94,7 +97,12 @@ func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	}
 	k.revise(entry, copies, samples, now)
 	for cluster, one := range copies {
-		err = errors.Join(err, k.write(ctx, key, cluster, one))
+		writeErr := k.write(ctx, key, cluster, one)
+		if writeErr == nil && one.edits[promotionKey] != "" && cluster != entry.Instance.PrimaryCluster {
+			k.Events.Eventf(entry.Object, corev1.EventTypeWarning, string(v1.ReasonPromotionSpent),
+				"the promotion of %s is not adopted: that side is stopped, or had not heard of the last move. It may hold writes of its own", cluster)
+		}
+		err = errors.Join(err, writeErr)
 	}
 	k.Changes.Publish(entry.Touch())
 
@@ -129,7 +137,7 @@ func (k *Keeper) revise(entry *fleet.Entry, copies Copies, samples drift.Samples
 	counts := copies.Newest()
 	// A Pending instance's roles may be a guess, and a move's counts are in flux.
 	if instance.FSMState != v1.StatePending && !instance.Moving() && !instance.Behind(samples) {
-		counts = counts.after(samples.Of(instance.PrimaryCluster), instance.Verdict(samples).Reason, now)
+		counts = counts.after(samples.Of(instance.PrimaryCluster), instance.Verdict(samples).Reason, now).within(entry.Scope, now)
 	}
 	for cluster, one := range copies {
 		if !one.Counts.Updated.Equal(counts.Updated) {

@@ -47,6 +47,16 @@ var _ = Describe("In mid-move", func() {
 		Expect(app.Get(env.East, "web").Replicas).To(BeEquivalentTo(3))
 	})
 
+	It("a rollback into a namespace that is being deleted is no success", func() {
+		app := env.Protected()
+		plantPod(app, env.East)
+		op := app.Submit(failover).Reaches(v1.StepWaitStopped)
+		Expect(env.East.Delete(ctx, namespace(app.Name))).To(Succeed())
+		app.Do(cancel)
+		Expect(op.Fails(v1.ReasonCancelled)).To(Say("the rollback is incomplete"))
+		Expect(app.Status().Reason).To(Equal(v1.ReasonOperationFailed))
+	})
+
 	It("their loss after they were raised is no success", func() {
 		app := env.Protected()
 		neverReady(app, env.West)

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -77,6 +79,7 @@ var _ = Describe("A promotion", func() {
 		Expect(app.Fire("east")).To(Mention("is held"))
 		Eventually(stored(app, env.West, "promotion.json")).Should(spent)
 
+		Eventually(app.Events(v1.ReasonPromotionSpent)).Should(HaveLen(1))
 		app.Drift(v1.ReasonBothActiveObserved)
 		Consistently(app.Counts).Should(Equal("3/3"))
 		Expect(app.Status().PrimaryCluster).To(BeEquivalentTo("east"))
@@ -91,6 +94,32 @@ var _ = Describe("A promotion", func() {
 		Eventually(stored(app, env.West, "promotion.json")).Should(spent)
 		app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
 		Expect(app.Counts()).To(Equal("3/0"))
+	})
+
+	It("goes before a fence that was pending on its side", func() {
+		app := env.Protected().AwaitRemembered(3)
+		app.Do(failover)
+		thaw := freeze(app, env.West, "web")
+		app.Do(Forced(undo))
+		Eventually(stored(app, env.West, "record.json")).Should(Say(`"fenced":"west"`, fmt.Sprint(`"generation":`, app.Status().Lineage.Generation)))
+		restart := env.StopManager()
+		thaw()
+		Eventually(func() error { return app.Scale(env.West, 3, client.DryRunAll) }).Should(Succeed())
+		Must(promote(app.Name))
+		restart()
+		app.Await(v1.StateActive, v1.ReasonExpectedRoleMatched)
+		Expect(app.Counts()).To(Equal("0/3"))
+	})
+
+	It("leaves alone a remembered workload that has left the scope", func() {
+		app := env.NewApp(v1.KindDeployment).Add("batch", 1).Protect().AwaitRemembered(3)
+		for _, c := range []client.Client{env.East, env.West} {
+			Expect(c.Patch(ctx, app.Workload("batch", 0), merge(`{"metadata":{"labels":{"tier":"back"}}}`))).To(Succeed())
+		}
+		Expect(app.Edit(selecting("tier", "front"))).To(Succeed())
+		Eventually(stored(app, env.West, "replicas.json")).Should(Say("tier=front", "batch"))
+		Must(promote(app.Name))
+		Expect(app.Get(env.West, "batch").Replicas).To(BeZero())
 	})
 
 	It("of all instances starts what it can, and names the rest", func() {

@@ -67,6 +67,24 @@ var _ = Describe("A primary that was replaced", func() {
 		Expect(app.Status().PrimaryReplaced).To(BeFalse())
 	})
 
+	It("is one that has lost a single StatefulSet with its claims", func() {
+		app, _ := synced()
+		db := (&App{Env: env, Name: app.Name, Kind: v1.KindStatefulSet}).Add("db", 1)
+		Expect(env.East.Patch(ctx, db.Workload("db", 0), merge(`{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Delete"}}}`))).To(Succeed())
+		Eventually(app.Status).Should(HaveField("Lineage.Footprint.ClaimOwners", HaveLen(1)))
+		Expect(env.East.Delete(ctx, db.Workload("db", 0))).To(Succeed())
+		Expect(env.East.Create(ctx, db.Workload("db", 1))).To(Succeed())
+		Expect(app.Fire("east")).To(Mention("PrimaryReplaced"))
+	})
+
+	It("and is at zero is not the side that the advice leads to", func() {
+		app, _ := synced()
+		Expect(env.East.Delete(ctx, app.Workload("web", 0))).To(Succeed())
+		Expect(env.East.Create(ctx, app.Workload("web", 0))).To(Succeed())
+		env.Follow(refusal(app.Try(withoutSync), "BothStandby", "east may have lost its data"))
+		Expect(app.Counts()).To(Equal("0/3"))
+	})
+
 	It("is not one whose workloads were renamed one at a time", func() {
 		app, _ := synced()
 		app.Add("web-2", 3)
