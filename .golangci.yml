@@ -18,10 +18,32 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/drift/*.go", "**/guard/rules/*.go"]
+          files:
+            - "**/api/v1/*.go"
+            - "**/drift/*.go"
+            - "**/guard/rules/*.go"
+            - "**/internal/engine/*.go"
+            - "**/internal/intercept/*.go"
+            - "**/internal/memory/*.go"
+            - "**/internal/workload/*.go"
+          # An allow list, so that no client gets in through another of our packages either.
+          list-mode: strict
+          allow:
+            - $gostd
+            - k8s.io/api/
+            - k8s.io/apimachinery/
+            - k8s.io/utils/
+            - github.com/onsi/gomega
+            - pgregory.net/rapid
+            - driftguard.io/driftguard/api/v1
+            - driftguard.io/driftguard/drift
+            - driftguard.io/driftguard/guard/rules
+            - driftguard.io/driftguard/internal/memory
+            - driftguard.io/driftguard/internal/workload
+        sources:
+          files: [$all, "!**/internal/sources/*.go", "!**/webhook/deprecated.go", "!**/test/**"]
           deny:
-            - {pkg: k8s.io/client-go, desc: the rules import no client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: the rules import no client}
+            - {pkg: driftguard.io/driftguard/internal/testudo, desc: a source is known only as a fleet.Source}
         guard:
           files: ["**/guard/*.go"]
           deny:

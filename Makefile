@@ -62,6 +62,7 @@ lint: ## Run go vet and golangci-lint
 generate: ## Write the deep copies, CRDs, RBAC, webhook manifest, chart files and API reference
 	$(TOOL) controller-gen object crd webhook rbac:roleName=driftguard \
 		paths='{./api/...,./cmd/...,./guard/...,./internal/...,./webhook/...}' output:crd:dir=config/crd
+	go run ./config/member/generate
 	go -C tools run ./apidoc $(CURDIR)/config/crd/driftguard.io_*.yaml >docs/api.md
 	@$(MAKE) --no-print-directory chart
 

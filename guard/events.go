@@ -1,25 +1,36 @@
 package guard
 
 import (
+	"context"
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
 )
 
-// announce records an event for each change between two stored statuses, so each is sent once.
-func (r *Reconciler) announce(before, after *v1.DisasterInstance) {
+// announce logs each change between two stored statuses and records an event for it, so each is sent once.
+func (r *Reconciler) announce(ctx context.Context, before, after *v1.DisasterInstance) {
 	was, now := before.Status, after.Status
 	verdict := meta.FindStatusCondition(now.Conditions, v1.ConditionRoleDrift).Message
-	normal := func(reason v1.Reason, format string, args ...any) {
-		r.Events.Eventf(after, corev1.EventTypeNormal, string(reason), format, args...)
+	logger := log.FromContext(ctx, "instance", client.ObjectKeyFromObject(after).String(), "cluster", now.PrimaryCluster)
+	tell := func(eventType string) func(v1.Reason, string, ...any) {
+		return func(reason v1.Reason, format string, args ...any) {
+			logger.Info(fmt.Sprintf(format, args...), "reason", reason)
+			r.Events.Eventf(after, eventType, string(reason), format, args...)
+		}
 	}
-	warning := func(reason v1.Reason, format string, args ...any) {
-		r.Events.Eventf(after, corev1.EventTypeWarning, string(reason), format, args...)
-	}
+	normal, warning := tell(corev1.EventTypeNormal), tell(corev1.EventTypeWarning)
 
+	if !equality.Semantic.DeepEqual(decided(was.Record), decided(now.Record)) {
+		logger.Info("the record has changed", "was", was.FSMState, "state", now.FSMState, "record", now.Record)
+	}
 	switch {
 	case was.LockedBy == "" && now.LockedBy != "":
 		warning(v1.ReasonRoleDriftDetected, "%s: %s", now.LockedBy, verdict)
@@ -47,6 +58,12 @@ func (r *Reconciler) announce(before, after *v1.DisasterInstance) {
 	if held := newlyTrue(was, now, v1.ConditionSyncHeld); held != nil {
 		warning(v1.ReasonSyncHeld, "%s", held.Message)
 	}
+}
+
+// decided leaves out the message, which changes with the counts.
+func decided(record v1.Record) v1.Record {
+	record.Message = ""
+	return record
 }
 
 // newlyTrue returns a condition that has become True, or is True for another reason.

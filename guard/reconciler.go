@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		// A member that is still connecting wakes its instances, whichever way that ends.
 		return reconcile.Result{RequeueAfter: resample}, nil
 	}
-	instance := entry.Instance.Flag(r.fault(entry))
+	instance := entry.Instance.Flag(r.specError(entry))
 	operations, err := r.operations(ctx, di)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -121,7 +121,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if instance.Behind(samples) {
 		r.Events.Eventf(updated, corev1.EventTypeNormal, string(v1.ReasonRecordAdopted), "a member held a newer record, in which %s is the primary", next.PrimaryCluster)
 	}
-	r.announce(di, updated)
+	r.announce(ctx, di, updated)
 	return result, nil
 }
 
@@ -157,10 +157,10 @@ func (r *Reconciler) showReadiness(entry *fleet.Entry, di *v1.DisasterInstance) 
 	}
 }
 
-// fault repeats the webhook's checks of the spec, in case it was absent or two creations raced.
-func (r *Reconciler) fault(entry *fleet.Entry) (v1.Reason, string) {
-	if entry.Fault != nil {
-		return entry.Fault.Reason, entry.Fault.Message
+// specError repeats the webhook's checks of the spec, in case it was absent or two creations raced.
+func (r *Reconciler) specError(entry *fleet.Entry) (v1.Reason, string) {
+	if entry.SpecError != nil {
+		return entry.SpecError.Reason, entry.SpecError.Message
 	}
 	if rivals := r.Fleet.Rivals(entry); len(rivals) > 0 && fleet.ByAge(rivals[0].Object, entry.Object) < 0 {
 		return v1.ReasonScopeConflict, "its scope overlaps that of the older " + rivals[0].Instance.String() + ", so narrow or delete one of them"
@@ -189,6 +189,5 @@ func decisive(di *v1.DisasterInstance, next rules.Instance, samples drift.Sample
 }
 
 func differ(a, b rules.Instance) bool {
-	a.Message, b.Message = "", ""
-	return !equality.Semantic.DeepEqual(a.Record, b.Record) || !equality.Semantic.DeepEqual(a.Lineage, b.Lineage)
+	return !equality.Semantic.DeepEqual(decided(a.Record), decided(b.Record)) || !equality.Semantic.DeepEqual(a.Lineage, b.Lineage)
 }

@@ -22,6 +22,8 @@ func render(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samp
 	di.Status.Record, di.Status.Lineage = instance.Record, instance.Lineage
 	di.Status.ObservedGeneration = di.Generation
 	di.Status.AvailableOperations = instance.Available()
+	di.Status.Remedies = rules.Worded(instance, instance.RemediesToShow(samples))
+	di.Status.UnreadableClusters = slices.DeleteFunc(instance.Clusters(), func(c v1.ClusterName) bool { return c == "" || samples.Of(c).Err == nil })
 	di.Status.Workloads, di.Status.WorkloadsOmitted = workloads(instance, samples)
 
 	setCondition(di, metav1.Condition{Type: v1.ConditionRoleDrift, Status: verdict.Status, Reason: string(verdict.Reason), Message: verdict.Message()})

@@ -59,7 +59,7 @@ func addCorpus(f *testing.F) {
 // FuzzAdmission sends any bytes to every route of a manager with one locked instance.
 func FuzzAdmission(f *testing.F) {
 	log.SetLogger(logr.Discard())
-	source := &hub.Source{Namespace: v1.DefaultNamespace, Live: deadHub{}}
+	source := &hub.Source{Hub: fleet.Hub{Namespace: v1.DefaultNamespace, Live: deadHub{}}}
 	gate := &Gate{Fleet: &fleet.Index{}, Pool: member.NewPool(f.Context(), source.Namespace), Source: source, Events: &record.FakeRecorder{}}
 	gate.Pool.Set([]member.Endpoint{{Name: "west", Fault: member.Faultf(v1.ReasonUnreachable, "lost")}})
 

@@ -134,8 +134,8 @@ func overrideChanged(old, di *v1.DisasterInstance) bool {
 }
 
 func (h *Hub) checkSpec(entry *fleet.Entry, exists bool) error {
-	if entry.Fault != nil {
-		return entry.Fault
+	if entry.SpecError != nil {
+		return entry.SpecError
 	}
 	for _, rival := range h.Fleet.Rivals(entry) {
 		// A newer rival is flagged, and must not keep the instance that works from being edited.

@@ -81,10 +81,10 @@ func (g *Gate) Answer(req admission.Request, what string, r Ruling, refused v1.R
 	case rules.Reject:
 		g.record(req, r.Entry.Object, refused, fmt.Sprintf("%s by %q was refused: %s", what, req.UserInfo.Username, r.Why))
 		// Denied is a 403. Flux and some operators answer a 409 or 422 by deleting the workload.
-		return because(r.Reason, admission.Denied(r.Refusal(what, g.Source.Advise(r.Entry.Instance.Observe(r.Samples), r.Remedies))))
+		return because(r, admission.Denied(r.Refusal(what, g.Source.Advise(r.Entry.Instance.Observe(r.Samples), r.Remedies))))
 	case rules.Warn:
 		g.record(req, r.Entry.Object, v1.ReasonWriteWarned, fmt.Sprintf("%s by %q was admitted with a warning: %s", what, req.UserInfo.Username, r.Why))
-		return because(r.Reason, admission.Allowed("").WithWarnings(what+": "+r.Why))
+		return because(r, admission.Allowed("").WithWarnings(what+": "+r.Why))
 	default:
 		return admission.Allowed("")
 	}
@@ -96,16 +96,20 @@ func (g *Gate) record(req admission.Request, instance runtime.Object, reason v1.
 	}
 }
 
-// decode is case-sensitive like the API server, and keeps clear of unknown fields.
 func decode[T any](raw runtime.RawExtension, field string) (*T, error) {
-	if len(raw.Raw) == 0 {
-		return nil, errors.New("the admission request has no " + field)
-	}
 	object := new(T)
-	if err := json.Unmarshal(raw.Raw, object); err != nil {
-		return nil, fmt.Errorf("the admission request's %s is malformed: %w", field, err)
+	return object, decodeInto(raw, field, object)
+}
+
+// decodeInto is case-sensitive like the API server, and keeps clear of unknown fields.
+func decodeInto[P any](raw runtime.RawExtension, field string, pointer P) error {
+	if len(raw.Raw) == 0 {
+		return errors.New("the admission request has no " + field)
 	}
-	return object, nil
+	if err := json.Unmarshal(raw.Raw, pointer); err != nil {
+		return fmt.Errorf("the admission request's %s is malformed: %w", field, err)
+	}
+	return nil
 }
 
 func malformed(err error) admission.Response { return admission.Errored(http.StatusBadRequest, err) }

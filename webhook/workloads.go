@@ -85,7 +85,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 	wg.Wait()
 
 	// An operation scales across its instance's namespaces, so a neighbour's state must not break it halfway.
-	if g.Source.Moves(req.UserInfo.Username, c.member) && slices.ContainsFunc(entries, func(e *fleet.Entry) bool { return e != nil && e.Instance.Moving() }) {
+	if g.Source.Operator(c.member).Is(req.UserInfo.Username) && slices.ContainsFunc(entries, func(e *fleet.Entry) bool { return e != nil && e.Instance.Moving() }) {
 		return admission.Allowed("")
 	}
 	firmest := g.zeroings.judge(w, ptr.Deref(req.DryRun, false), func(stopping []v1.WorkloadRef) (firmest Ruling) {
@@ -128,7 +128,7 @@ func (g *Gate) gather(ctx context.Context, cached *fleet.Entry, running v1.Clust
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	if err != nil || entry.Fault != nil {
+	if err != nil || entry.SpecError != nil {
 		entry = cached
 	}
 	if !slices.Equal(needs(entry), needs(cached)) {

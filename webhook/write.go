@@ -5,20 +5,21 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // write is any request that can change a workload's count or take it out of a scope.
 type write struct {
 	cluster v1.ClusterName
+	kind    *workload.Kind
 	ref     v1.WorkloadRef
 	// before is nil for a create, and after for a delete.
 	before, after *side
@@ -30,31 +31,17 @@ type side struct {
 	replicas int32
 	// labels is nil while unknown, as it is for a Scale.
 	labels labels.Labels
-	// whenScaled is a StatefulSet's policy for its claims. A Scale has none.
-	whenScaled appsv1.PersistentVolumeClaimRetentionPolicyType
+	// deletesClaims is not known of a Scale.
+	deletesClaims bool
 }
-
-// counted is the little that is decoded of a Deployment, a StatefulSet or a Scale.
-type counted struct {
-	Metadata struct {
-		Name   string     `json:"name"`
-		Labels labels.Set `json:"labels"`
-	} `json:"metadata"`
-	Spec struct {
-		Replicas  *int32                                                 `json:"replicas"`
-		Retention appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy"`
-	} `json:"spec"`
-}
-
-var kinds = map[string]v1.Kind{"deployments": v1.KindDeployment, "statefulsets": v1.KindStatefulSet}
 
 func decodeWrite(cluster v1.ClusterName, req admission.Request) (write, error) {
-	kind, ok := kinds[req.Resource.Resource]
-	if !ok || req.SubResource != "" && req.SubResource != "scale" {
-		return write{}, fmt.Errorf("expected an admission request for deployments, statefulsets or their scale, got resource %.64q and subresource %.64q",
+	kind := workload.OfResource(req.Resource.Resource)
+	if kind == nil || req.SubResource != "" && req.SubResource != kind.Subresource {
+		return write{}, fmt.Errorf("expected an admission request for a workload or its scale, got resource %.64q and subresource %.64q",
 			req.Resource.Resource, req.SubResource)
 	}
-	w := write{cluster: cluster, ref: v1.WorkloadRef{Kind: kind, Namespace: req.Namespace}, scale: req.SubResource == "scale"}
+	w := write{cluster: cluster, kind: kind, ref: v1.WorkloadRef{Kind: kind.Name, Namespace: req.Namespace}, scale: req.SubResource != ""}
 	if w.scale && req.Operation != admissionv1.Update {
 		return write{}, fmt.Errorf("a scale can only be updated, got the operation %.64q", req.Operation)
 	}
@@ -70,17 +57,23 @@ func decodeWrite(cluster v1.ClusterName, req admission.Request) (write, error) {
 	return w, err
 }
 
+// decodeSide also takes the workload's name, which the request itself lacks when a collection is deleted.
 func (w *write) decodeSide(raw runtime.RawExtension, field string) (*side, error) {
-	object, err := decode[counted](raw, field)
-	if err != nil {
+	if w.scale {
+		scale, err := decode[autoscalingv1.Scale](raw, field)
+		if err != nil {
+			return nil, err
+		}
+		w.ref.Name = scale.Name
+		return &side{replicas: scale.Spec.Replicas}, nil
+	}
+	object := w.kind.New()
+	if err := decodeInto(raw, field, object); err != nil {
 		return nil, err
 	}
-	// The request itself has no name when a collection is deleted.
-	w.ref.Name = object.Metadata.Name
-	if w.scale {
-		return &side{replicas: ptr.Deref(object.Spec.Replicas, 0)}, nil
-	}
-	return &side{replicas: ptr.Deref(object.Spec.Replicas, 1), labels: object.Metadata.Labels, whenScaled: object.Spec.Retention.WhenScaled}, nil
+	seen := w.kind.Read(object)
+	w.ref.Name = seen.Name
+	return &side{replicas: seen.Replicas, labels: labels.Set(seen.Labels), deletesClaims: seen.DeletesClaims}, nil
 }
 
 // in takes a workload whose labels are unknown to be in scope.
@@ -111,7 +104,7 @@ func (w write) deletesClaims(samples drift.Samples) bool {
 	if w.scale {
 		return slices.Contains(samples.Of(w.cluster).DeletesClaims, w.ref)
 	}
-	return w.after.whenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+	return w.after.deletesClaims
 }
 
 func (w write) describe(scope drift.Scope) string {

@@ -41,7 +41,8 @@ func (z *zeroings) judge(w write, dryRun bool, decide func(stopping []v1.Workloa
 		if z.admitted == nil {
 			z.admitted = map[zeroing]time.Time{}
 		}
-		if delete(z.admitted, key); w.after == nil || w.after.replicas == 0 {
+		delete(z.admitted, key)
+		if w.after == nil || w.after.replicas == 0 {
 			z.admitted[key] = time.Now()
 		}
 	}

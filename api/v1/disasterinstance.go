@@ -235,6 +235,14 @@ type WorkloadStatus struct {
 	Secondary *int32 `json:"secondary,omitempty"`
 }
 
+// Remedy is something that a person can do about an instance.
+type Remedy struct {
+	// What it achieves.
+	Purpose string `json:"purpose"`
+	// The command line, if it has one.
+	Command string `json:"command,omitempty"`
+}
+
 // DisasterInstanceStatus is written by the manager alone.
 type DisasterInstanceStatus struct {
 	Record `json:",inline"`
@@ -245,6 +253,10 @@ type DisasterInstanceStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The operations that this state offers. repair is never listed.
 	AvailableOperations []OperationType `json:"availableOperations,omitempty"`
+	// What leads on from this state, the likeliest first. kubectl driftguard explain prints these.
+	Remedies []Remedy `json:"remedies,omitempty"`
+	// Those of the two clusters that could not be read.
+	UnreadableClusters []ClusterName `json:"unreadableClusters,omitempty"`
 	// The first 50 workloads, those that contradict their cluster's role first.
 	Workloads []WorkloadStatus `json:"workloads,omitempty"`
 	// How many more workloads are in scope.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -16,16 +15,19 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/fleet"
+	"driftguard.io/driftguard/internal/sources"
 	"driftguard.io/driftguard/internal/version"
 )
 
 type options struct {
 	kubeconfig, namespace string
 	allowUnsafeKubeconfig bool
-	source                string
-	testudoUsers          []string
-	testudoSkipTLSVerify  bool
-	verbosity             int
+	sourceName            string
+	sources               sources.List
+	// source is the one that sourceName names, once the options are validated.
+	source    fleet.Source
+	verbosity int
 
 	hubAddress, memberAddress           address
 	metricsAddress, probeAddress, pprof string
@@ -42,10 +44,8 @@ func (o *options) bind(root *cobra.Command) {
 	f.StringVar(&o.kubeconfig, "kubeconfig", "", "the hub's kubeconfig, when not running in it")
 	f.StringVar(&o.namespace, "namespace", v1.DefaultNamespace, "driftguard's namespace, on the hub and in members")
 	f.BoolVar(&o.allowUnsafeKubeconfig, "allow-unsafe-kubeconfig", false, "let a member's kubeconfig run a program or read a local file")
-	f.StringVar(&o.source, "source", "driftguard", "whose instances to guard: driftguard or testudo")
-	f.BoolVar(&o.testudoSkipTLSVerify, "testudo-insecure-skip-tls-verify", false, "reach a Testudo Cluster that has only a token, without verifying its server")
-	f.StringSliceVar(&o.testudoUsers, "testudo-users", []string{"system:serviceaccount:" + v1.DefaultNamespace + ":*", "system:serviceaccount:velero:*"},
-		"patterns for the user names of Testudo and Velero, beside each Cluster's own")
+	o.sources = sources.All(f)
+	f.StringVar(&o.sourceName, "source", o.sources[0].Name(), "whose instances to guard: "+o.sources.Names())
 	f.IntVar(&o.verbosity, "verbosity", 0, "how much to log, from 0 to 5")
 
 	f = root.Flags()
@@ -69,13 +69,13 @@ func (o *options) validate() error {
 	if problems := validation.IsDNS1123Label(o.namespace); len(problems) > 0 {
 		return fmt.Errorf("--namespace: %s", strings.Join(problems, "; "))
 	}
-	if _, ok := sources[o.source]; !ok {
-		return fmt.Errorf("--source is %q, but must be driftguard or testudo", o.source)
+	source, err := o.sources.Named(o.sourceName)
+	if err != nil {
+		return err
 	}
-	for _, pattern := range o.testudoUsers {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return fmt.Errorf("--testudo-users: %q: %w", pattern, err)
-		}
+	o.source = source
+	if err := source.CheckFlags(); err != nil {
+		return err
 	}
 	if o.readinessInterval < 0 {
 		return errors.New("--readiness-interval must not be negative")

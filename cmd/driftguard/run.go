@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
@@ -26,9 +25,11 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/fleet"
+	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/metrics"
 	"driftguard.io/driftguard/internal/readiness"
+	"driftguard.io/driftguard/internal/scheme"
 	"driftguard.io/driftguard/webhook"
 )
 
@@ -54,19 +55,29 @@ func run(signalled context.Context, o options) error {
 	}
 
 	index, pool := &fleet.Index{}, member.NewPool(ctx, o.namespace)
-	w := wiring{options: o, Manager: mgr, config: config, clientset: clientset}
-	w.gate = &webhook.Gate{Fleet: index, Pool: pool, Events: newRecorder(ctx, clientset, mgr.GetScheme()), Draining: signalled.Done()}
+	w := wiring{options: o, Manager: mgr, clientset: clientset}
+	w.gate = &webhook.Gate{Fleet: index, Pool: pool, Source: o.source, Events: newRecorder(ctx, clientset, mgr.GetScheme()), Draining: signalled.Done()}
 	w.enforcer = &enforce.Enforcer{
-		Pool: pool, Fleet: index, Namespace: o.namespace,
+		Pool: pool, Fleet: index, Source: o.source, Namespace: o.namespace,
 		URL: o.memberURL, Service: o.service, ServicePort: o.servicePort, CAFile: filepath.Join(o.certDir, "ca.crt"),
 	}
 	w.checker = &readiness.Checker{Gatherer: w.gatherer(o.readinessInterval / 5), Fleet: index, Pool: pool, Interval: o.readinessInterval}
 	hubServer, memberServer := mgr.GetWebhookServer(), newServer(o.memberAddress, o.certDir)
 	w.gate.RegisterMemberRoutes(hubServer)
 	w.gate.RegisterMemberRoutes(memberServer)
+	o.source.Attach(fleet.Hub{
+		Namespace: o.namespace, AllowUnsafeKubeconfig: o.allowUnsafeKubeconfig, Config: config,
+		Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Fleet: index, Pool: pool, Events: w.gate.Events,
+	})
+	w.gate.RegisterSourceRoutes(hubServer)
+	if native, ok := o.source.(*hub.Source); ok {
+		if err := w.native(ctx, native); err != nil {
+			return err
+		}
+	}
 
 	if err := errors.Join(
-		sources[o.source].wire(ctx, w),
+		o.source.Setup(ctx, mgr),
 		w.enforcer.Setup(mgr),
 		w.checker.Setup(mgr),
 		(&metrics.Collector{Fleet: index, Pool: pool, Enforcer: w.enforcer, Checker: w.checker, Hub: mgr.GetClient(), CertDir: o.certDir, Elected: mgr.Elected()}).Register(),
@@ -85,20 +96,15 @@ func run(signalled context.Context, o options) error {
 	return mgr.Start(running)
 }
 
-func newScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme))
-}
-
 func newManager(config *rest.Config, o options) (manager.Manager, error) {
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, err
+	var watched map[string]cache.Config
+	if o.source.Namespaced() {
+		watched = map[string]cache.Config{o.namespace: {}}
 	}
 	return manager.New(config, manager.Options{
-		Scheme: scheme,
+		Scheme: scheme.New(),
 		Cache: cache.Options{
-			DefaultNamespaces: sources[o.source].watched(o),
+			DefaultNamespaces: watched,
 			DefaultTransform:  cache.TransformStripManagedFields(),
 		},
 		Client:                        client.Options{FieldOwner: v1.FieldManager},
@@ -119,13 +125,13 @@ func newServer(at address, certDir string) ctrlwebhook.Server {
 
 // newRecorder limits events per object and reason, so that a flood of refusals
 // cannot crowd out the write that caused the drift.
-func newRecorder(ctx context.Context, clientset kubernetes.Interface, scheme *runtime.Scheme) record.EventRecorder {
+func newRecorder(ctx context.Context, clientset kubernetes.Interface, kinds *runtime.Scheme) record.EventRecorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		BurstSize: 25, QPS: 0.1,
 		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clientset.CoreV1().Events("")})
-	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "driftguard"})
+	return broadcaster.NewRecorder(kinds, corev1.EventSource{Component: "driftguard"})
 }
 
 // serving passes once every member has answered or failed to, and until SIGTERM.

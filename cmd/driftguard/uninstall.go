@@ -8,7 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/scheme"
 	"driftguard.io/driftguard/internal/uninstall"
 )
 
@@ -27,18 +29,17 @@ func newUninstall(o *options) *cobra.Command {
 				return err
 			}
 			config.Timeout = 30 * time.Second
-			scheme, err := newScheme()
-			if err != nil {
-				return err
-			}
-			live, err := client.New(config, client.Options{Scheme: scheme, FieldOwner: v1.FieldManager})
+			live, err := client.New(config, client.Options{Scheme: scheme.New(), FieldOwner: v1.FieldManager})
 			if err != nil {
 				return err
 			}
 			if u.Hub, err = member.NewClient(config); err != nil {
 				return err
 			}
-			u.Namespace, u.Source = o.namespace, sources[o.source].registry(*o, live, config)
+			hub := fleet.Direct(o.namespace, config, live)
+			hub.AllowUnsafeKubeconfig = o.allowUnsafeKubeconfig
+			o.source.Attach(hub)
+			u.Namespace, u.Source = o.namespace, o.source
 			u.Out = cmd.OutOrStdout()
 			return u.Run(cmd.Context())
 		},

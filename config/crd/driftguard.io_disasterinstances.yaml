@@ -453,6 +453,22 @@ spec:
               reason:
                 description: Why the instance is Failed, or cannot leave Pending.
                 type: string
+              remedies:
+                description: What leads on from this state, the likeliest first. kubectl
+                  driftguard explain prints these.
+                items:
+                  description: Remedy is something that a person can do about an instance.
+                  properties:
+                    command:
+                      description: The command line, if it has one.
+                      type: string
+                    purpose:
+                      description: What it achieves.
+                      type: string
+                  required:
+                  - purpose
+                  type: object
+                type: array
               secondaryCluster:
                 description: The cluster that is expected to wait at zero.
                 maxLength: 253
@@ -462,6 +478,14 @@ spec:
                 description: The secondary has been running since the last resume
                   or reprotect, which holds sync.
                 type: boolean
+              unreadableClusters:
+                description: Those of the two clusters that could not be read.
+                items:
+                  description: ClusterName is the name of a MemberCluster.
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                type: array
               workloads:
                 description: The first 50 workloads, those that contradict their cluster's
                   role first.

@@ -4,12 +4,14 @@ kind: ClusterRole
 metadata:
   name: driftguard-member
 rules:
-  - apiGroups: [apps]
+  # From internal/workload/kinds.go, by make generate.
+  - apiGroups: ["apps"]
     resources: [deployments, statefulsets]
     verbs: [get, list, watch]
-  - apiGroups: [apps]
+  - apiGroups: ["apps"]
     resources: [deployments/scale, statefulsets/scale]
     verbs: [patch]
+  # End of the generated rules.
   # For the local override, and to see a namespace made anew.
   - apiGroups: [""]
     resources: [namespaces]

@@ -18,7 +18,8 @@ func Advise(i Instance, remedies []Remedy) string {
 	var lead string
 	if len(remedies) > 0 && remedies[0].RaiseOn != "" {
 		lead = fmt.Sprintf("scale it up on %s, the expected primary", remedies[0].RaiseOn)
-		if remedies = remedies[1:]; len(remedies) > 0 {
+		remedies = remedies[1:]
+		if len(remedies) > 0 {
 			lead += ", or "
 		}
 	}
@@ -27,11 +28,7 @@ func Advise(i Instance, remedies []Remedy) string {
 	case 1:
 		lead += remedies[0].purpose(i) + " with: " + remedies[0].Command(i)
 	default:
-		ways := make([]Way, len(remedies))
-		for n, r := range remedies {
-			ways[n] = r.Way(i)
-		}
-		lead += "run one of:" + Lines(ways)
+		lead += "run one of:" + RemedyLines(Worded(i, remedies)...)
 	}
 	if lead == "" {
 		return ""
@@ -39,22 +36,26 @@ func Advise(i Instance, remedies []Remedy) string {
 	return strings.ToUpper(lead[:1]) + lead[1:]
 }
 
-// Way is a remedy in words.
-type Way struct {
-	Purpose string `json:"purpose"`
-	Command string `json:"command,omitempty"`
-}
-
-// Lines starts a line for each way, which a shell takes as it stands.
-func Lines(ways []Way) (text string) {
-	for _, way := range ways {
-		text += "\n  " + strings.TrimSpace(way.Command+"  # "+way.Purpose)
+// RemedyLines starts a line for each remedy, which a shell takes as it stands.
+func RemedyLines(remedies ...v1.Remedy) (text string) {
+	for _, r := range remedies {
+		text += "\n  " + strings.TrimSpace(r.Command+"  # "+r.Purpose)
 	}
 	return text
 }
 
-// Way words the remedy.
-func (r Remedy) Way(i Instance) Way { return Way{r.purpose(i), r.Command(i)} }
+// Worded puts remedies in words.
+func Worded(i Instance, remedies []Remedy) (worded []v1.Remedy) {
+	for _, r := range remedies {
+		worded = append(worded, r.Worded(i))
+	}
+	return worded
+}
+
+// Worded puts the remedy in words.
+func (r Remedy) Worded(i Instance) v1.Remedy {
+	return v1.Remedy{Purpose: r.purpose(i), Command: r.Command(i)}
+}
 
 // purpose says in a few words what the remedy achieves.
 func (r Remedy) purpose(i Instance) string {

@@ -20,14 +20,15 @@ type ScopeChange struct {
 // ChangeScope decides on an edit, given live samples of the old scope. What leaves the scope
 // is no longer seen, so narrowing would lift a lock or a fence whose cause is still there.
 func ChangeScope(i Instance, change ScopeChange, samples drift.Samples) Decision {
-	switch i = i.Observe(samples); {
+	i = i.Observe(samples)
+	switch {
 	case i.Moving():
 		return reject(v1.ReasonOperationInProgress, i.whyBusy(), cancelIt)
 	case !change.Narrows || change.Overridden || i.Invalid():
 		return Decision{}
 	case i.Locked():
-		ways := slices.DeleteFunc(i.Ways(samples), func(r Remedy) bool { return r.Override })
-		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples)+", and a narrower scope could hide that", append(ways, override)...)
+		remedies := slices.DeleteFunc(i.Remedies(samples), func(r Remedy) bool { return r.Override })
+		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples)+", and a narrower scope could hide that", append(remedies, override)...)
 	case i.FencedCluster != "":
 		return reject(v1.ReasonFencePending, fmt.Sprintf("%s is still to be fenced, and what leaves the scope of %s would go on running there", i.FencedCluster, i), override)
 	}

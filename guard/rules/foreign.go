@@ -12,13 +12,14 @@ import (
 // UnlessLocked refuses an operation that trusts the roles of a locked instance.
 // With no repair to offer, the override lifts the refusal, or a lost primary would be a dead end.
 func UnlessLocked(i Instance, samples drift.Samples) Decision {
-	switch i = i.Observe(samples); {
+	i = i.Observe(samples)
+	switch {
 	case !i.Locked():
 		return Decision{}
 	case i.Mode == v1.ModeWarn:
 		return warn(v1.ReasonRoleDriftDetected, i.whyLocked(samples))
 	default:
-		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), i.Ways(samples)...)
+		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), i.Remedies(samples)...)
 	}
 }
 

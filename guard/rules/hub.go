@@ -14,9 +14,10 @@ func Operation(i Instance, spec v1.DisasterOperationSpec, samples drift.Samples)
 	i = i.Observe(samples)
 	d := i.checkOperation(spec, samples)
 	if d.Answer == Reject && len(d.Remedies) == 0 {
-		if d.Remedies = i.Ways(samples); len(d.Remedies) == 0 {
+		d.Remedies = i.Remedies(samples)
+		if len(d.Remedies) == 0 {
 			// Nobody who asked for something else is told to fail over.
-			d.Remedies = append(slices.DeleteFunc(i.offers(samples), func(r Remedy) bool {
+			d.Remedies = append(slices.DeleteFunc(i.offeredRemedies(samples), func(r Remedy) bool {
 				return r.Operation.OperationType.IsMove() && i.Target(*r.Operation) != i.Target(spec)
 			}), inspect)
 		}
@@ -55,7 +56,7 @@ func (i Instance) checkOperation(spec v1.DisasterOperationSpec, samples drift.Sa
 	case !repair && i.Locked():
 		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples))
 	case t.IsSync() && i.PrimaryReplaced && i.SyncHeld():
-		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), inspect)...)
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moveRemedies(samples), inspect)...)
 	case !repair && !slices.Contains(i.Available(), t):
 		return reject(v1.ReasonNotAvailable, i.whyUnavailable())
 	}
@@ -108,10 +109,10 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 	switch {
 	case reprotect && samples.Of(i.PrimaryCluster).Role() != drift.Active:
 		why := fmt.Sprintf("%s, the primary of %s, is not seen running, so %s may hold the only good copy", i.PrimaryCluster, i, i.SecondaryCluster)
-		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moves(samples), inspect)...)
+		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moveRemedies(samples), inspect)...)
 	case i.PrimaryReplaced && i.SyncHeld() && !spec.Force:
 		spec.Force = true
-		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), run(spec))...)
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moveRemedies(samples), run(spec))...)
 	case i.OneWay():
 		return warn(v1.ReasonNoSyncConfigured, fmt.Sprintf("%s, so the data on %s will age. Add one to spec.sync.cronJobs", i.WhyOneWay(), i.SecondaryCluster))
 	}
@@ -154,12 +155,13 @@ func (i Instance) whyUnavailable() string {
 
 // DeleteOperation decides whether an operation may be deleted.
 func DeleteOperation(i Instance, op *v1.DisasterOperation, samples drift.Samples) Decision {
-	switch i = i.Observe(samples); {
+	i = i.Observe(samples)
+	switch {
 	case i.ActiveOperation != nil && i.ActiveOperation.UID == op.UID:
 		return reject(v1.ReasonOperationInProgress, i.whyBusy(), cancelIt)
 	case i.Locked():
-		ways := slices.DeleteFunc(i.Ways(samples), func(r Remedy) bool { return r.Override })
-		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples)+", and its operations are the evidence", append(ways, inspect)...)
+		remedies := slices.DeleteFunc(i.Remedies(samples), func(r Remedy) bool { return r.Override })
+		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples)+", and its operations are the evidence", append(remedies, inspect)...)
 	}
 	return Decision{}
 }

@@ -24,7 +24,7 @@ type Instance struct {
 	// Mode is spec.mode, or Warn while an override stands.
 	Mode v1.Mode
 	Sync v1.Sync
-	// Pinned is set when the lock is another operator's, which alone can lift it.
+	// Pinned is set when the lock is not the rules' to lift, whatever the samples say.
 	Pinned bool
 }
 

@@ -63,7 +63,7 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 	case i.LockedBy == v1.ReasonBothStandby && onPrimary && t.New > t.Old && i.Mode != v1.ModeStrict:
 		return Decision{}
 	case i.Locked():
-		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), i.Ways(samples)...)
+		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), i.Remedies(samples)...)
 	case onPrimary && t.New == 0 && lastRunning(t, samples):
 		d = warn(v1.ReasonStopsPrimary, fmt.Sprintf("it stops the last running workload on %s, the primary of %s", t.Cluster, i))
 	case !onPrimary && t.Old == 0:
@@ -79,7 +79,7 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 	if i.FSMState == v1.StateActive {
 		because = ", which has failed over"
 	}
-	return reject(d.Reason, d.Why+because, append(i.moves(samples), override)...)
+	return reject(d.Reason, d.Why+because, append(i.moveRemedies(samples), override)...)
 }
 
 // lastRunning takes an unreadable cluster's workload for the last one: it cannot be shown otherwise.

@@ -27,22 +27,6 @@ func TestWhatFailsClosed(t *testing.T) {
 	}
 }
 
-func TestAMoveStopsAndSyncsBeforeItRaises(t *testing.T) {
-	early := with(synced, func(i *Instance) { i.Sync.FinalSync = v1.FinalSyncBeforeStop })
-	for _, row := range []struct {
-		instance Instance
-		spec     v1.DisasterOperationSpec
-		want     string
-	}{
-		{synced, v1.DisasterOperationSpec{OperationType: "failover"}, "[Preflight SuspendSync ScaleDown WaitStopped FinalSync ScaleUp SwapRoles WaitReady]"},
-		{early, v1.DisasterOperationSpec{OperationType: "failover"}, "[Preflight SuspendSync FinalSync ScaleDown WaitStopped ScaleUp SwapRoles WaitReady]"},
-		{synced, v1.DisasterOperationSpec{OperationType: "failover", Force: true}, "[Preflight SuspendSync ScaleDown ScaleUp SwapRoles WaitReady]"},
-		{active, v1.DisasterOperationSpec{OperationType: "undo"}, "[Preflight ScaleDown WaitStopped ScaleUp SwapRoles WaitReady]"},
-	} {
-		NewWithT(t).Expect(fmt.Sprint(Plan(row.instance, row.spec))).To(Equal(row.want))
-	}
-}
-
 func remembering(samples drift.Samples, cluster v1.ClusterName, kept memory.Copy) drift.Samples {
 	sample := samples[cluster]
 	sample.Memory = &kept

@@ -41,7 +41,8 @@ func Scheduled(i Instance, job v1.SyncCronJob) bool {
 
 // Job decides, on live samples, whether a CronJob may start a Job.
 func Job(i Instance, job v1.SyncCronJob, samples drift.Samples) Decision {
-	switch i = i.Observe(samples); {
+	i = i.Observe(samples)
+	switch {
 	case i.Behind(samples):
 		return i.checkRecord(samples)
 	case job.FromCluster != i.PrimaryCluster:
@@ -55,9 +56,10 @@ func Job(i Instance, job v1.SyncCronJob, samples drift.Samples) Decision {
 // Sync decides whether a scheduled or manual sync may start. Unlike a failover it
 // gets no benefit of the doubt, as it overwrites the secondary.
 func Sync(i Instance, samples drift.Samples) Decision {
-	switch i = i.Observe(samples); {
+	i = i.Observe(samples)
+	switch {
 	case i.Locked():
-		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), append(i.Ways(samples), inspect)...)
+		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), append(i.Remedies(samples), inspect)...)
 	case i.FSMState != v1.StateProtected:
 		return reject(v1.ReasonNotAvailable, fmt.Sprintf("%s is %s, and sync runs only in Protected", i, i.FSMState), inspect)
 	case samples.Of(i.PrimaryCluster).Role() != drift.Active && !i.SyncHeld():
@@ -79,7 +81,7 @@ func FinalSync(i Instance, samples drift.Samples) Decision {
 	pods := secondary.PodsOf(slices.Concat(secondary.PodOwners(), samples.Of(i.PrimaryCluster).PodOwners()))
 	switch {
 	case i.SyncHeld() && i.PrimaryReplaced:
-		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moves(samples), inspect)...)
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moveRemedies(samples), inspect)...)
 	case i.SyncHeld():
 		return reject(v1.ReasonSyncHeld, i.WhyHeld(), inspect)
 	case len(pods) > 0:

@@ -10,13 +10,17 @@ import (
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/intercept"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -40,7 +44,7 @@ type webhook = admissionregistrationv1.ValidatingWebhook
 
 // webhooks returns a member's entries and their revision. Every field that the API
 // server would default is set, so that the result can be compared with what is stored.
-func (e *Enforcer) webhooks(m *member.Member, p plan, ca []byte) ([]webhook, string) {
+func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]webhook, string) {
 	entry := func(name, path string, policy admissionregistrationv1.FailurePolicyType) webhook {
 		return webhook{
 			Name:                    name,
@@ -55,33 +59,30 @@ func (e *Enforcer) webhooks(m *member.Member, p plan, ca []byte) ([]webhook, str
 	}
 	var hooks []webhook
 	identity := m.Health().Identity
-	guard := func(name string, policy admissionregistrationv1.FailurePolicyType, s selection, except []string, more ...admissionregistrationv1.MatchCondition) {
-		namespaces := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: except}
-		if !s.namespaces.Has(metav1.NamespaceAll) {
-			namespaces.Operator, namespaces.Values = metav1.LabelSelectorOpIn, sets.List(s.namespaces.Clone().Delete(except...))
+	guard := func(name string, policy admissionregistrationv1.FailurePolicyType, s intercept.Selection, more ...admissionregistrationv1.MatchCondition) {
+		namespaces := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: s.Except}
+		if !s.Namespaces.Has(metav1.NamespaceAll) {
+			namespaces.Operator, namespaces.Values = metav1.LabelSelectorOpIn, sets.List(s.Namespaces.Clone().Delete(s.Except...))
 		}
 		if len(namespaces.Values) == 0 {
 			return
 		}
 		hook := entry(name, WorkloadsRoute, policy)
-		hook.Rules = []admissionregistrationv1.RuleWithOperations{
-			rule("apps", []string{"deployments", "statefulsets"}, admissionregistrationv1.Create, admissionregistrationv1.Update, admissionregistrationv1.Delete),
-			rule("apps", []string{"deployments/scale", "statefulsets/scale"}, admissionregistrationv1.Update),
-		}
+		hook.Rules = workloadRules()
 		hook.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			namespaces,
 			{Key: v1.LabelOverride, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}},
 		}}
-		hook.MatchConditions = append(matchConditions(identity, s.relabels()), more...)
+		hook.MatchConditions = append(matchConditions(identity, relabels(s)), more...)
 		hooks = append(hooks, hook)
 	}
-	guard(openEntry, admissionregistrationv1.Ignore, p.open, append(sets.List(p.closed.namespaces), e.Exempt...))
-	if e.SharedIdentity {
-		operator := user + " == " + strconv.Quote(identity)
-		guard(closedEntry, admissionregistrationv1.Fail, p.closed, e.Exempt, admissionregistrationv1.MatchCondition{Name: "not-the-operator", Expression: "!(" + operator + ")"})
-		guard(operatorEntry, admissionregistrationv1.Ignore, p.closed, e.Exempt, admissionregistrationv1.MatchCondition{Name: "the-operator", Expression: operator})
+	guard(openEntry, admissionregistrationv1.Ignore, p.Open)
+	if p.Operator != "" {
+		operator := user + " == " + strconv.Quote(p.Operator)
+		guard(closedEntry, admissionregistrationv1.Fail, p.Closed, admissionregistrationv1.MatchCondition{Name: "not-the-operator", Expression: "!(" + operator + ")"})
+		guard(operatorEntry, admissionregistrationv1.Ignore, p.Closed, admissionregistrationv1.MatchCondition{Name: "the-operator", Expression: operator})
 	} else {
-		guard(closedEntry, admissionregistrationv1.Fail, p.closed, e.Exempt)
+		guard(closedEntry, admissionregistrationv1.Fail, p.Closed)
 	}
 
 	// The probe fails closed, because under Ignore the cause of a failure vanishes.
@@ -90,7 +91,7 @@ func (e *Enforcer) webhooks(m *member.Member, p plan, ca []byte) ([]webhook, str
 	sum := sha256.Sum256(encoded)
 	revision := hex.EncodeToString(sum[:6])
 	probe = entry(probeEntry, strings.Replace(ProbeRoute, "{revision}", revision, 1), admissionregistrationv1.Fail)
-	probe.Rules = []admissionregistrationv1.RuleWithOperations{rule("coordination.k8s.io", []string{"leases"}, admissionregistrationv1.Create)}
+	probe.Rules = []admissionregistrationv1.RuleWithOperations{rule(coordinationv1.SchemeGroupVersion, []string{"leases"}, admissionregistrationv1.Create)}
 	probe.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Namespace}}
 	probe.ObjectSelector.MatchLabels = probeLabels
 	return append(hooks, probe), revision
@@ -104,9 +105,39 @@ func (e *Enforcer) clientConfig(m *member.Member, path string, ca []byte) admiss
 	return admissionregistrationv1.WebhookClientConfig{URL: ptr.To(strings.TrimSuffix(e.URL, "/") + path), CABundle: ca}
 }
 
-func rule(group string, resources []string, operations ...admissionregistrationv1.OperationType) admissionregistrationv1.RuleWithOperations {
+func workloadRules() (rules []admissionregistrationv1.RuleWithOperations) {
+	for _, kinds := range workload.ByGroup() {
+		var resources, subresources []string
+		for _, kind := range kinds {
+			resources = append(resources, kind.Resource.Resource)
+			if kind.Subresource != "" {
+				subresources = append(subresources, kind.Patched())
+			}
+		}
+		group := kinds[0].Resource.GroupVersion()
+		rules = append(rules, rule(group, resources, admissionregistrationv1.Create, admissionregistrationv1.Update, admissionregistrationv1.Delete))
+		if len(subresources) > 0 {
+			rules = append(rules, rule(group, subresources, admissionregistrationv1.Update))
+		}
+	}
+	return rules
+}
+
+// count is the count of object or oldObject in CEL, whichever kind the request is for.
+func count(variable string) string {
+	usual := workload.Kinds[0].CountCEL
+	expression := fmt.Sprintf(usual, variable)
+	for _, kind := range workload.Kinds {
+		if kind.CountCEL != usual {
+			expression = fmt.Sprintf("request.resource.resource == %q ? (%s) : %s", kind.Resource.Resource, fmt.Sprintf(kind.CountCEL, variable), expression)
+		}
+	}
+	return fmt.Sprintf("(%s == null ? 0 : %s)", variable, expression)
+}
+
+func rule(group schema.GroupVersion, resources []string, operations ...admissionregistrationv1.OperationType) admissionregistrationv1.RuleWithOperations {
 	return admissionregistrationv1.RuleWithOperations{Operations: operations, Rule: admissionregistrationv1.Rule{
-		APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: resources, Scope: ptr.To(admissionregistrationv1.NamespacedScope),
+		APIGroups: []string{group.Group}, APIVersions: []string{group.Version}, Resources: resources, Scope: ptr.To(admissionregistrationv1.NamespacedScope),
 	}}
 }
 
@@ -114,9 +145,8 @@ func rule(group string, resources []string, operations ...admissionregistrationv
 // where it works with the webhook down. Each optional field is guarded, since an
 // expression that fails on an absent one admits in silence.
 func matchConditions(identity, relabels string) []admissionregistrationv1.MatchCondition {
+	before, after := count("oldObject"), count("object")
 	const (
-		before = `(oldObject == null ? 0 : oldObject.?spec.?replicas.orValue(0))`
-		after  = `(object == null ? 0 : object.?spec.?replicas.orValue(0))`
 		system = "system:serviceaccount:kube-system:"
 		// All controllers have this identity without --use-service-account-credentials.
 		shared = "system:kube-controller-manager"
@@ -141,9 +171,9 @@ const maxList = 40_000
 
 // relabels is true of an update that may move a workload into or out of a scope. Where a
 // scope's keys do not fit, any change of labels counts, in as few namespaces as can be named.
-func (s selection) relabels() string {
+func relabels(s intercept.Selection) string {
 	const anyLabel = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
-	keys, coarse := s.labelKeys(maxList)
+	keys, coarse := s.LabelKeys(maxList)
 	expression := celList(keys...) + `.exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])`
 	switch namespaces := celList(coarse...); {
 	case len(coarse) == 0:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -19,6 +20,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
+	"driftguard.io/driftguard/internal/intercept"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/topic"
 )
@@ -31,20 +33,11 @@ const (
 	restoreDelay = 200 * time.Millisecond
 )
 
-// Registry is where members are registered, and where their state is shown.
-type Registry interface {
-	// Hold keeps the member from disappearing until Release.
-	Hold(ctx context.Context, name v1.ClusterName) error
-	Release(ctx context.Context, name v1.ClusterName) error
-	// Report shows the member's health, and why it is not enforcing if it is not.
-	Report(ctx context.Context, name v1.ClusterName, health member.Health, enforcement *member.Fault) error
-}
-
 // Enforcer is the controller of the members' webhook configurations.
 type Enforcer struct {
-	Pool     *member.Pool
-	Fleet    *fleet.Index
-	Registry Registry
+	Pool   *member.Pool
+	Fleet  *fleet.Index
+	Source fleet.Source
 	// Namespace is driftguard's own, on the hub and in members.
 	Namespace string
 	// URL is where remote members call. A local one calls Service.
@@ -52,11 +45,6 @@ type Enforcer struct {
 	Service     string
 	ServicePort int32
 	CAFile      string
-	// Exempt namespaces are never intercepted. A source whose scopes can cover every namespace must name some.
-	Exempt []string
-	// SharedIdentity says that another operator scales under our credentials. Its writes
-	// fail open even in a locked namespace, so that it can fail over while we are down.
-	SharedIdentity bool
 
 	// Changes announces what may alter the result of Condition.
 	Changes topic.Topic[member.Change]
@@ -120,27 +108,38 @@ func (e *Enforcer) Reconcile(ctx context.Context, name v1.ClusterName) (reconcil
 	case m.Health().Connecting():
 		return reconcile.Result{}, nil
 	case m.Trial:
-		return again(e.Registry.Report(ctx, name, m.Health(), member.Faultf(v1.ReasonNotEnforcing, "this member only tries credentials out")))
+		return again(e.Source.Report(ctx, name, m.Health(), NotEnforcing(v1.ReasonNotEnforcing, "this member only tries credentials out")))
 	}
-	if err := e.Registry.Hold(ctx, name); err != nil {
+	if err := e.Source.Retain(ctx, name); err != nil {
 		return again(err)
 	}
 
-	p := newPlan(name, e.Fleet.On(name), time.Now())
-	health := m.Health()
-	fault := e.prove(name, p, e.enforce(ctx, m, health, p))
-	if err := e.Registry.Report(ctx, name, health, fault); err != nil {
+	p, health := e.plan(m, time.Now()), m.Health()
+	result := e.prove(name, p, e.enforce(ctx, m, health, p))
+	if err := e.Source.Report(ctx, name, health, result); err != nil {
 		return again(err)
 	}
 
 	next := probeInterval
-	if fault != nil {
+	if !isTrue(result) {
 		next = retryInterval
 	}
-	if !p.expires.IsZero() {
-		next = min(next, max(time.Until(p.expires), time.Millisecond))
+	if !p.Expires.IsZero() {
+		next = min(next, max(time.Until(p.Expires), time.Millisecond))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
+}
+
+func (e *Enforcer) plan(m *member.Member, now time.Time) intercept.Plan {
+	in := intercept.Member{Name: m.Name, Unguarded: e.Source.Unguarded(), Operator: e.Source.Operator(m).User}
+	for _, entry := range e.Fleet.On(m.Name) {
+		instance := intercept.Instance{Rules: entry.At(now), Scope: entry.Scope}
+		if now.Before(entry.OverrideEnd) {
+			instance.OverrideEnd = entry.OverrideEnd
+		}
+		in.Instances = append(in.Instances, instance)
+	}
+	return intercept.For(in)
 }
 
 // again retries without a log line when the cache was merely behind.
@@ -151,35 +150,36 @@ func again(err error) (reconcile.Result, error) {
 	return reconcile.Result{}, err
 }
 
-func (e *Enforcer) enforce(ctx context.Context, m *member.Member, health member.Health, p plan) *member.Fault {
+func (e *Enforcer) enforce(ctx context.Context, m *member.Member, health member.Health, p intercept.Plan) metav1.Condition {
 	// A stalled watch does not keep a lock from being installed or lifted.
 	if health.Fault != nil && health.Fault.Reason != v1.ReasonWatchStalled {
-		return member.Faultf(v1.ReasonNotConnected, "%s", health.Fault.Message)
+		return NotEnforcing(v1.ReasonNotConnected, "%s", health.Fault.Message)
 	}
 	if !m.Local && e.URL == "" {
-		return member.Faultf(v1.ReasonNoRoute, "the manager has no --member-webhook-url, so the member cannot call it")
+		return NotEnforcing(v1.ReasonNoRoute, "the manager has no --member-webhook-url, so the member cannot call it")
 	}
 	ca, err := e.ca.load(e.CAFile, time.Now())
 	if err != nil {
-		return member.Faultf(v1.ReasonBadCertificate, "%v", err)
+		return NotEnforcing(v1.ReasonBadCertificate, "%v", err)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	hooks, revision := e.webhooks(m, p, ca)
-	var fault *member.Fault
+	var result metav1.Condition
 	if err := e.install(ctx, m, hooks); err != nil {
-		fault = classifyInstall(err)
-	} else if fault = e.probe(ctx, m, revision); fault == nil {
-		return nil
+		result = classifyInstall(err)
+	} else {
+		result = e.probe(ctx, m, revision)
 	}
-	return &member.Fault{Reason: fault.Reason, Message: e.Pool.Redact(fault.Message)}
+	result.Message = e.Pool.Redact(result.Message)
+	return result
 }
 
 // dismiss makes one attempt: a dead member must not keep its MemberCluster from going.
 func (e *Enforcer) dismiss(ctx context.Context, m *member.Member) error {
 	if err := e.uninstall(ctx, m); err != nil {
-		log.FromContext(ctx).Error(err, "the webhook configuration stays in the member; remove it with kubectl driftguard cleanup", "member", m.Name)
+		log.FromContext(ctx).Error(err, "the webhook configuration stays in the member; remove it with kubectl driftguard cleanup", "cluster", m.Name)
 	}
-	return e.Registry.Release(ctx, m.Name)
+	return e.Source.Release(ctx, m.Name)
 }

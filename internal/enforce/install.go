@@ -3,6 +3,8 @@ package enforce
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/member"
@@ -46,8 +49,9 @@ func (e *Enforcer) install(ctx context.Context, m *member.Member, hooks []webhoo
 			return err
 		}
 		if twin := e.twin(ctx, m, stored); twin != "" {
-			return member.Faultf(v1.ReasonDuplicateMember, "this is the same cluster as the member %s", twin)
+			return fmt.Errorf("%w %s", errTwin, twin)
 		}
+		log.FromContext(ctx).Info("updating the webhook configuration", "cluster", m.Name)
 		stored.Webhooks = hooks
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationMember, string(m.Name))
 		_, err = configurations.Update(ctx, stored, metav1.UpdateOptions{FieldManager: v1.FieldManager})
@@ -55,11 +59,16 @@ func (e *Enforcer) install(ctx context.Context, m *member.Member, hooks []webhoo
 	})
 }
 
-func classifyInstall(err error) *member.Fault {
-	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		return member.Faultf(v1.ReasonConfigurationRejected, "the member rejects the webhook configuration, and keeps any earlier one: %.1000s", err)
+var errTwin = errors.New("this is the same cluster as the member")
+
+func classifyInstall(err error) metav1.Condition {
+	if errors.Is(err, errTwin) {
+		return NotEnforcing(v1.ReasonDuplicateMember, "%v", err)
 	}
-	return member.Classify(err)
+	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		return NotEnforcing(v1.ReasonConfigurationRejected, "the member rejects the webhook configuration, and keeps any earlier one: %.1000s", err)
+	}
+	return callFailed(err)
 }
 
 // twin returns another member that holds the very same configuration. The two
@@ -81,8 +90,10 @@ func (e *Enforcer) uninstall(ctx context.Context, m *member.Member) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	if stored, err := get(ctx, m.LastClient); err == nil && e.twin(ctx, m, stored) != "" {
-		return nil
+	if stored, err := get(ctx, m.LastClient); err == nil {
+		if twin := e.twin(ctx, m, stored); twin != "" {
+			return nil
+		}
 	}
 	return Remove(ctx, m.LastClient)
 }

@@ -17,6 +17,6 @@ func TestARejectedConfigurationIsNotCalledUnreachable(t *testing.T) {
 		apierrors.NewRequestEntityTooLargeError("limit"):            v1.ReasonConfigurationRejected,
 		context.DeadlineExceeded:                                    v1.ReasonUnreachable,
 	} {
-		NewWithT(t).Expect(classifyInstall(err).Reason).To(Equal(want))
+		NewWithT(t).Expect(classifyInstall(err).Reason).To(BeEquivalentTo(want))
 	}
 }

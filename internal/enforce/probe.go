@@ -23,10 +23,10 @@ var probeLabels = map[string]string{"driftguard.io/probe": "true"}
 func ProbeAnswer(revision string) string { return "driftguard serves revision " + revision }
 
 // probe proves that the member's API server has loaded this revision and can call the webhook.
-func (e *Enforcer) probe(ctx context.Context, m *member.Member, revision string) *member.Fault {
+func (e *Enforcer) probe(ctx context.Context, m *member.Member, revision string) metav1.Condition {
 	lease := coordinationv1.Lease(probeLease, e.Namespace).WithLabels(probeLabels)
 	options := metav1.ApplyOptions{FieldManager: v1.FieldManager, DryRun: []string{metav1.DryRunAll}}
-	fault := member.Faultf(v1.ReasonProbeFailed, "the member's API server did not send the probe to the webhook")
+	result := NotEnforcing(v1.ReasonProbeFailed, "the member's API server did not send the probe to the webhook")
 
 	// A new configuration takes some milliseconds to load, and one lost call is not an outage.
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: 8}
@@ -35,29 +35,29 @@ func (e *Enforcer) probe(ctx context.Context, m *member.Member, revision string)
 		switch {
 		case err == nil || ctx.Err() != nil:
 		case strings.Contains(err.Error(), ProbeAnswer(revision)):
-			fault = nil
+			result = enforcing("a probe through the member's API server reached the webhook")
 		case apierrors.IsNotFound(err):
 			// Credentials made by hand may come without the namespace, and with the right to create it.
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
 			_, _ = m.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: v1.FieldManager})
-			fault = member.Faultf(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
+			result = NotEnforcing(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
 		default:
-			fault = classifyProbe(err)
+			result = classifyProbe(err)
 		}
-		return fault == nil, nil
+		return isTrue(result), nil
 	})
-	return fault
+	return result
 }
 
-func classifyProbe(err error) *member.Fault {
+func classifyProbe(err error) metav1.Condition {
 	switch text := err.Error(); {
 	case strings.Contains(text, ProbeAnswer("")):
-		return member.Faultf(v1.ReasonProbeFailed, "the member's API server still uses an older configuration")
+		return NotEnforcing(v1.ReasonProbeFailed, "the member's API server still uses an older configuration")
 	case !strings.Contains(text, "failed calling webhook"):
-		return member.Classify(err)
+		return callFailed(err)
 	case strings.Contains(text, "x509:") || strings.Contains(text, "tls:"):
-		return member.Faultf(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", text)
+		return NotEnforcing(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", text)
 	default:
-		return member.Faultf(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", text)
+		return NotEnforcing(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", text)
 	}
 }

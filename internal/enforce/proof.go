@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -8,35 +9,53 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/fleet"
+	"driftguard.io/driftguard/internal/intercept"
 	"driftguard.io/driftguard/internal/member"
 )
 
+// NotEnforcing returns an Enforcing condition that is False.
+func NotEnforcing(reason v1.Reason, format string, args ...any) metav1.Condition {
+	return metav1.Condition{Type: v1.ConditionEnforcing, Status: metav1.ConditionFalse, Reason: string(reason), Message: fmt.Sprintf(format, args...)}
+}
+
+func enforcing(message string) metav1.Condition {
+	return metav1.Condition{Type: v1.ConditionEnforcing, Status: metav1.ConditionTrue, Reason: string(v1.ReasonProbeSucceeded), Message: message}
+}
+
+// callFailed is NotEnforcing for a call to the member that failed.
+func callFailed(err error) metav1.Condition {
+	fault := member.Classify(err)
+	return NotEnforcing(fault.Reason, "%s", fault.Message)
+}
+
+func isTrue(c metav1.Condition) bool { return c.Status == metav1.ConditionTrue }
+
 // proof is the result of a member's last probe, and the namespaces that it speaks for.
 type proof struct {
-	fault      *member.Fault
+	result     metav1.Condition
 	namespaces sets.Set[string]
 }
 
-// prove records a probe's result, and returns the fault to show.
-func (e *Enforcer) prove(name v1.ClusterName, p plan, fault *member.Fault) *member.Fault {
-	next := proof{fault: fault, namespaces: p.open.namespaces.Union(p.closed.namespaces)}
+// prove records a probe's result, and returns the one to show.
+func (e *Enforcer) prove(name v1.ClusterName, p intercept.Plan, result metav1.Condition) metav1.Condition {
+	next := proof{result: result, namespaces: p.Open.Namespaces.Union(p.Closed.Namespaces)}
 	e.mu.Lock()
-	last, known := e.proofs[name]
-	if fault != nil && last.fault != nil && fault.Reason == last.fault.Reason && fault.Reason != v1.ReasonNotConnected {
+	last := e.proofs[name]
+	if result.Reason == last.result.Reason && result.Reason != string(v1.ReasonNotConnected) {
 		// The text of a retry differs in ports and times, which is not worth a status write.
-		next.fault = last.fault
+		next.result = last.result
 	}
 	e.proofs[name] = next
 	e.mu.Unlock()
 
-	if !known || (last.fault == nil) != (fault == nil) || fault != nil && *last.fault != *next.fault {
+	if next.result != last.result {
 		e.Changes.Publish(member.Change{Cluster: name, Kind: member.HealthChanged})
-		return next.fault
+		return next.result
 	}
 	for namespace := range next.namespaces.Difference(last.namespaces) {
 		e.Changes.Publish(member.Change{Cluster: name, Kind: member.NamespaceChanged, Namespace: namespace})
 	}
-	return next.fault
+	return next.result
 }
 
 func (e *Enforcer) forget(name v1.ClusterName) {
@@ -45,46 +64,36 @@ func (e *Enforcer) forget(name v1.ClusterName) {
 	delete(e.proofs, name)
 }
 
-// Probed returns what a member's last probe found wrong, if it has been probed. Only the leader probes.
-func (e *Enforcer) Probed(name v1.ClusterName) (fault *member.Fault, known bool) {
+// Probed returns a member's Enforcing condition, if it has been probed. Only the leader probes.
+func (e *Enforcer) Probed(name v1.ClusterName) (metav1.Condition, bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	p, known := e.proofs[name]
-	return p.fault, known
+	return p.result, known
 }
 
 // Condition returns an instance's Enforcing condition. It returns false until
 // both members have been probed, so that a restart does not rewrite every status.
 func (e *Enforcer) Condition(entry *fleet.Entry) (metav1.Condition, bool) {
-	var fault *member.Fault
 	e.mu.RLock()
 	defer e.mu.RUnlock()
+	namespaces := entry.Scope.Namespaces
 	for _, name := range entry.Instance.Clusters() {
 		m := e.Pool.Get(name)
-		p, known := e.proofs[name]
 		if m == nil {
-			fault = member.Faultf(v1.ReasonNotConnected, "the member %s is not registered", name)
-			break
+			return NotEnforcing(v1.ReasonNotConnected, "the member %s is not registered", name), true
 		}
-		if !known {
+		p, known := e.proofs[name]
+		switch overridden := slices.IndexFunc(namespaces, m.Overridden); {
+		case !known:
 			return metav1.Condition{}, false
+		case !isTrue(p.result):
+			return NotEnforcing(v1.Reason(p.result.Reason), "%s: %s", name, p.result.Message), true
+		case overridden >= 0:
+			return NotEnforcing(v1.ReasonLocalOverride, "the namespace %s on %s has the label %s=true", namespaces[overridden], name, v1.LabelOverride), true
+		case !p.namespaces.HasAll(namespaces...):
+			return NotEnforcing(v1.ReasonConnecting, "the webhook configuration of %s is being updated", name), true
 		}
-		if fault = p.faultFor(m, entry.Scope.Namespaces); fault != nil {
-			break
-		}
 	}
-	return fault.Condition(v1.ConditionEnforcing, v1.ReasonProbeSucceeded, "both members call the webhook"), true
-}
-
-func (p proof) faultFor(m *member.Member, namespaces []string) *member.Fault {
-	if p.fault != nil {
-		return member.Faultf(p.fault.Reason, "%s: %s", m.Name, p.fault.Message)
-	}
-	if at := slices.IndexFunc(namespaces, m.Overridden); at >= 0 {
-		return member.Faultf(v1.ReasonLocalOverride, "the namespace %s on %s has the label %s=true", namespaces[at], m.Name, v1.LabelOverride)
-	}
-	if !p.namespaces.HasAll(namespaces...) {
-		return member.Faultf(v1.ReasonConnecting, "the webhook configuration of %s is being updated", m.Name)
-	}
-	return nil
+	return enforcing("both members call the webhook"), true
 }

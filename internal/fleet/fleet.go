@@ -5,7 +5,7 @@ package fleet
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -22,25 +22,28 @@ import (
 	"driftguard.io/driftguard/internal/topic"
 )
 
-// Source is whoever owns the instances and runs their operations.
-type Source interface {
-	// Fetch reads an instance from the API server, past every cache.
-	Fetch(ctx context.Context, key types.NamespacedName) (*Entry, error)
-	// Moves reports whether a user of a member is the one that scales for operations.
-	Moves(user string, m *member.Member) bool
-	// Advise words the ways out of a refusal.
-	Advise(instance rules.Instance, remedies []rules.Remedy) string
-}
-
 // Entry is one instance. It is shared, and never changed once it is in the index.
 type Entry struct {
 	Object client.Object
 	Scope  drift.Scope
-	// Fault is what is wrong with the spec, if anything.
-	Fault *member.Fault
+	// SpecError is what is wrong with the spec, if anything.
+	SpecError *SpecError
 	// Instance has the mode of the spec. At applies the override.
 	Instance    rules.Instance
 	OverrideEnd time.Time
+}
+
+// SpecError keeps an instance from guarding anything until its spec is corrected.
+type SpecError struct {
+	Reason  v1.Reason
+	Message string
+}
+
+func (e *SpecError) Error() string { return e.Message }
+
+// InvalidSpec returns the SpecError for a spec that does not compile.
+func InvalidSpec(err error) *SpecError {
+	return &SpecError{v1.ReasonInvalidSpec, fmt.Sprintf("%.1000s", err)}
 }
 
 // Key names the instance.

@@ -48,7 +48,8 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 		} else {
 			var secret corev1.Secret
 			err := s.Client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: ref.Name}, &secret)
-			switch kubeconfig = secret.Data[ref.Key]; {
+			kubeconfig = secret.Data[ref.Key]
+			switch {
 			case client.IgnoreNotFound(err) != nil:
 				return nil, err
 			case err != nil:
@@ -66,12 +67,12 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 	return endpoints, nil
 }
 
-// Hold implements enforce.Registry.
-func (s *Source) Hold(ctx context.Context, name v1.ClusterName) error {
+// Retain implements fleet.Members.
+func (s *Source) Retain(ctx context.Context, name v1.ClusterName) error {
 	return s.patchFinalizers(ctx, name, controllerutil.AddFinalizer)
 }
 
-// Release implements enforce.Registry.
+// Release implements fleet.Members.
 func (s *Source) Release(ctx context.Context, name v1.ClusterName) error {
 	return client.IgnoreNotFound(s.patchFinalizers(ctx, name, controllerutil.RemoveFinalizer))
 }
@@ -88,14 +89,13 @@ func (s *Source) patchFinalizers(ctx context.Context, name v1.ClusterName, chang
 	return s.Client.Patch(ctx, &mc, patch)
 }
 
-// Report implements enforce.Registry.
-func (s *Source) Report(ctx context.Context, name v1.ClusterName, health member.Health, enforcement *member.Fault) error {
+// Report implements fleet.Members.
+func (s *Source) Report(ctx context.Context, name v1.ClusterName, health member.Health, enforcing metav1.Condition) error {
 	var mc v1.MemberCluster
 	if err := s.Client.Get(ctx, client.ObjectKey{Name: string(name)}, &mc); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	connected := health.Fault.Condition(v1.ConditionConnected, v1.ReasonConnected, "the member answers and its watches are current")
-	enforcing := enforcement.Condition(v1.ConditionEnforcing, v1.ReasonProbeSucceeded, "a probe through the member's API server reached the webhook")
+	connected := health.Condition()
 	connected.ObservedGeneration, enforcing.ObservedGeneration = mc.Generation, mc.Generation
 
 	changed := meta.SetStatusCondition(&mc.Status.Conditions, connected)

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,22 +28,29 @@ import (
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasterconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasterinstances,verbs=get;list;watch,namespace=disaster-system
 
-// Source feeds the fleet and the pool from the hub.
+// Source fills the fleet and the pool from the hub.
 type Source struct {
-	Namespace string
-	// AllowUnsafeKubeconfig lets a member's kubeconfig run a program or read a file.
-	AllowUnsafeKubeconfig bool
-	Fleet                 *fleet.Index
-	Pool                  *member.Pool
-	// Client reads from the cache, and Live from the API server.
-	Client client.Client
-	Live   client.Reader
-	Config *rest.Config
+	fleet.Hub
 
-	feed fleet.Feed
+	loader fleet.Loader
 }
 
-// Setup registers the source with a manager.
+// Name implements fleet.Source.
+func (*Source) Name() string { return "driftguard" }
+
+// BindFlags implements fleet.Source.
+func (*Source) BindFlags(*pflag.FlagSet) {}
+
+// CheckFlags implements fleet.Source.
+func (*Source) CheckFlags() error { return nil }
+
+// Namespaced implements fleet.Source.
+func (*Source) Namespaced() bool { return true }
+
+// Attach implements fleet.Source.
+func (s *Source) Attach(hub fleet.Hub) { s.Hub = hub }
+
+// Setup implements fleet.Source.
 func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 	// Before the first full load, a missing Secret may only be one that is yet to be listed.
 	members := func(client.ObjectKey) {
@@ -60,13 +67,13 @@ func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 	}
 	informers := mgr.GetCache()
 	return errors.Join(
-		s.feed.On(ctx, informers, &v1.MemberCluster{}, members),
-		s.feed.On(ctx, informers, &corev1.Secret{}, members),
-		s.feed.On(ctx, informers, &v1.DisasterConfig{}, configs),
-		s.feed.On(ctx, informers, &v1.DisasterInstance{}, func(key client.ObjectKey) { s.loadInstance(ctx, key) }),
+		s.loader.On(ctx, informers, &v1.MemberCluster{}, members),
+		s.loader.On(ctx, informers, &corev1.Secret{}, members),
+		s.loader.On(ctx, informers, &v1.DisasterConfig{}, configs),
+		s.loader.On(ctx, informers, &v1.DisasterInstance{}, func(key client.ObjectKey) { s.loadInstance(ctx, key) }),
 		informers.IndexField(ctx, &v1.DisasterOperation{}, byInstance, instanceName),
 		// The members come last, so that a loaded pool means a loaded fleet.
-		mgr.Add(s.feed.Then(s.loadMembers)),
+		mgr.Add(s.loader.Then(s.loadMembers)),
 	)
 }
 
@@ -79,8 +86,14 @@ func (s *Source) Fetch(ctx context.Context, key types.NamespacedName) (*fleet.En
 	return s.Compile(ctx, &di, s.Live)
 }
 
-// Moves implements fleet.Source. The runner's own writes never reach the webhook.
-func (*Source) Moves(string, *member.Member) bool { return false }
+// Operator implements fleet.Admission. The runner's own writes never reach the webhook.
+func (*Source) Operator(*member.Member) fleet.Operator { return fleet.Operator{} }
+
+// Unguarded implements fleet.Admission. A scope names its namespaces, and may not name those that matter.
+func (*Source) Unguarded() []string { return nil }
+
+// Routes implements fleet.Admission. webhook.Hub judges driftguard's own kinds.
+func (*Source) Routes() []fleet.Route { return nil }
 
 // Advise implements fleet.Source.
 func (*Source) Advise(instance rules.Instance, remedies []rules.Remedy) string {
@@ -108,14 +121,15 @@ func (s *Source) Compile(ctx context.Context, di *v1.DisasterInstance, configs c
 	entry.OverrideEnd, _ = rules.OverrideEnd(di.Annotations, time.Now())
 
 	var err error
-	if entry.Scope, err = s.scope(di.Spec); err != nil {
-		entry.Fault = member.Faultf(v1.ReasonInvalidSpec, "%.1000s", err)
+	entry.Scope, err = s.scope(di.Spec)
+	if err != nil {
+		entry.SpecError = fleet.InvalidSpec(err)
 	}
 	if di.Status.PrimaryCluster == "" {
 		var config v1.DisasterConfig
 		switch err := configs.Get(ctx, client.ObjectKey{Name: di.Spec.Config}, &config); {
 		case apierrors.IsNotFound(err):
-			entry.Fault = member.Faultf(v1.ReasonConfigNotFound, "DisasterConfig %s does not exist; see: kubectl get disasterconfigs", di.Spec.Config)
+			entry.SpecError = &fleet.SpecError{Reason: v1.ReasonConfigNotFound, Message: fmt.Sprintf("DisasterConfig %s does not exist; see: kubectl get disasterconfigs", di.Spec.Config)}
 		case err != nil:
 			return nil, err
 		default:

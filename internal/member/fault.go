@@ -6,26 +6,17 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
 )
 
-// Fault is an error that can stand in a condition. Its message holds no credentials.
+// Fault says why a member cannot be reached or read. Its message holds no credentials.
 type Fault struct {
 	Reason  v1.Reason
 	Message string
 }
 
 func (f *Fault) Error() string { return f.Message }
-
-// Condition is False with the fault as its cause, or for a nil Fault True with the given cause.
-func (f *Fault) Condition(conditionType string, reason v1.Reason, message string) metav1.Condition {
-	if f != nil {
-		return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: string(f.Reason), Message: f.Message}
-	}
-	return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: string(reason), Message: message}
-}
 
 // Faultf returns a Fault with a formatted message.
 func Faultf(reason v1.Reason, format string, args ...any) *Fault {

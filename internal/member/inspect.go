@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +18,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // inspectTimeout is only a backstop. Each request has its own deadline, so that
@@ -65,7 +65,7 @@ func (in Inspection) Read(ctx context.Context, client kubernetes.Interface) drif
 		if namespace, ok := object.(*corev1.Namespace); ok && slices.Contains(in.Scope.Namespaces, namespace.Name) {
 			sample.Namespaces[namespace.Name] = trim(namespace).uid
 		}
-		if w := workloadOf(object); w != nil && (planned.Has(w.Ref()) || in.Scope.Contains(w.Namespace, labels.Set(w.Labels))) {
+		if w := workload.Of(object); w != nil && (planned.Has(w.Ref()) || in.Scope.Contains(w.Namespace, labels.Set(w.Labels))) {
 			add(&sample, w.Kind, trim(object))
 			addDetails(&sample, w)
 		}
@@ -77,8 +77,10 @@ func (in Inspection) Read(ctx context.Context, client kubernetes.Interface) drif
 			// The member's role can list namespaces, but not get one.
 			named.FieldSelector = "metadata.name=" + namespace
 		}
-		listers = append(listers, newLister(client.CoreV1().Namespaces(), named),
-			newLister(client.AppsV1().Deployments(namespace), options), newLister(client.AppsV1().StatefulSets(namespace), options))
+		listers = append(listers, newLister(client.CoreV1().Namespaces(), named))
+		for _, kind := range workload.Kinds {
+			listers = append(listers, kindLister(client, kind, namespace, options))
+		}
 	}
 	err := eachOf(ctx, listers, see)
 	if err == nil && in.Pods {
@@ -103,17 +105,14 @@ func eachOf(ctx context.Context, listers []lister, see func(runtime.Object)) err
 	return group.Wait()
 }
 
-func addDetails(sample *drift.Sample, w *Workload) {
+func addDetails(sample *drift.Sample, w *workload.Workload) {
 	if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil {
 		sample.Selectors[w.Ref()] = selector.String()
 	}
-	unseen := w.ObservedGeneration < w.Generation
-	if unseen || w.Current > 0 {
+	if !w.Stopped {
 		sample.Unsettled = append(sample.Unsettled, w.Ref())
 	}
-	// A paused Deployment scales the ReplicaSet that it has, which may be of an old template.
-	outdated := w.Paused && w.Updated < w.Replicas
-	if w.Replicas > 0 && (unseen || outdated || w.Ready < w.Replicas) {
+	if w.Replicas > 0 && !w.Serving {
 		sample.Unready = append(sample.Unready, w.Ref())
 	}
 }
@@ -138,17 +137,9 @@ func readPods(ctx context.Context, client kubernetes.Interface, namespaces []str
 }
 
 func trimPod(pod *corev1.Pod) drift.Pod {
-	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name}
-	switch owner := metav1.GetControllerOf(pod); {
-	case owner == nil:
+	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: workload.Behind(pod)}
+	if metav1.GetControllerOf(pod) == nil {
 		trimmed.Orphan, trimmed.Labels = true, pod.Labels
-	case owner.Kind == string(v1.KindStatefulSet):
-		trimmed.Workload = v1.WorkloadRef{Kind: v1.KindStatefulSet, Namespace: pod.Namespace, Name: owner.Name}
-	case owner.Kind == "ReplicaSet":
-		// A ReplicaSet's name is the Deployment's and the template's hash.
-		if name, ok := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-			trimmed.Workload = v1.WorkloadRef{Kind: v1.KindDeployment, Namespace: pod.Namespace, Name: name}
-		}
 	}
 	return trimmed
 }

@@ -17,6 +17,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/version"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // ConfigurationName names the one ValidatingWebhookConfiguration that is kept in each member.
@@ -56,6 +57,14 @@ func (h Health) Lost() bool {
 	return h.Fault != nil && !h.Connecting() && h.Fault.Reason != v1.ReasonWatchStalled
 }
 
+// Condition returns the member's Connected condition.
+func (h Health) Condition() metav1.Condition {
+	if h.Fault != nil {
+		return metav1.Condition{Type: v1.ConditionConnected, Status: metav1.ConditionFalse, Reason: string(h.Fault.Reason), Message: h.Fault.Message}
+	}
+	return metav1.Condition{Type: v1.ConditionConnected, Status: metav1.ConditionTrue, Reason: string(v1.ReasonConnected), Message: "the member answers and its watches are current"}
+}
+
 // Connecting reports whether the first attempt to connect has yet to end.
 func (h Health) Connecting() bool { return h.Fault != nil && h.Fault.Reason == v1.ReasonConnecting }
 
@@ -82,7 +91,8 @@ type Member struct {
 	// connection is new each time the member's health changes.
 	connection atomic.Uint64
 
-	deployments, statefulSets, namespaces, configMaps table
+	workloads              map[v1.Kind]*table
+	namespaces, configMaps table
 }
 
 // NewClient returns a client with the settings that every call to a member uses.
@@ -103,6 +113,10 @@ func connect(ctx context.Context, e Endpoint, home string, publish func(Change))
 		Name: e.Name, Local: e.Local, Trial: e.Trial, Token: hex.EncodeToString(sum[:16]),
 		revision: e.Revision, kubeconfigHash: e.KubeconfigHash, home: home, publish: publish,
 		dialer: connrotation.NewDialer((&net.Dialer{Timeout: callTimeout, KeepAlive: 30 * time.Second}).DialContext),
+	}
+	m.workloads = map[v1.Kind]*table{}
+	for _, kind := range workload.Kinds {
+		m.workloads[kind.Name] = &table{}
 	}
 	ctx, m.stop = context.WithCancel(ctx)
 	if e.Fault != nil {
@@ -150,6 +164,11 @@ func (m *Member) namespace(name string) row {
 type Stamp struct {
 	connection uint64
 	versions   string
+}
+
+// Written returns the stamp that follows once the watch shows a write of the ConfigMap.
+func (s Stamp) Written(resourceVersion string) Stamp {
+	return Stamp{connection: s.connection, versions: resourceVersion + " "}
 }
 
 // Stamp returns the stamp of an instance's ConfigMap, without a call.

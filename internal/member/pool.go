@@ -65,7 +65,8 @@ func (p *Pool) Set(endpoints []Endpoint) {
 		// A member on its way out keeps its connection: its Secret is often deleted with it.
 		if m == nil || m.revision != e.Revision && !e.Leaving {
 			previous := m
-			if m = p.connect(e); m.LastClient == nil && previous != nil {
+			m = p.connect(e)
+			if m.LastClient == nil && previous != nil {
 				m.LastClient = previous.LastClient
 			}
 		}

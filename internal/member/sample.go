@@ -14,6 +14,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -52,8 +53,9 @@ func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Sampl
 			sample.Namespaces[namespace] = m.namespace(namespace).uid
 		}
 		for _, namespace := range scope.Keys() {
-			collect(&sample, scope, v1.KindDeployment, m.deployments.within(namespace))
-			collect(&sample, scope, v1.KindStatefulSet, m.statefulSets.within(namespace))
+			for kind, t := range m.workloads {
+				collect(&sample, scope, kind, t.within(namespace))
+			}
 		}
 		samples[name] = sorted(sample)
 	}
@@ -133,15 +135,12 @@ func Read(ctx context.Context, client kubernetes.Interface, scope drift.Scope) d
 	var sample drift.Sample
 	group, ctx := errgroup.WithContext(ctx)
 	for _, namespace := range fanOut(scope.Keys()) {
-		for kind, l := range map[v1.Kind]lister{
-			v1.KindDeployment:  newLister(client.AppsV1().Deployments(namespace), options),
-			v1.KindStatefulSet: newLister(client.AppsV1().StatefulSets(namespace), options),
-		} {
+		for _, kind := range workload.Kinds {
 			group.Go(func() error {
-				rows, _, err := l.read(ctx)
+				rows, _, err := kindLister(client, kind, namespace, options).read(ctx)
 				mu.Lock()
 				defer mu.Unlock()
-				collect(&sample, scope, kind, rows)
+				collect(&sample, scope, kind.Name, rows)
 				return err
 			})
 		}
@@ -198,11 +197,7 @@ func (m *Member) Labels(ctx context.Context, ref v1.WorkloadRef) labels.Labels {
 			return labels.Set(w.Labels)
 		}
 	}
-	t := &m.deployments
-	if ref.Kind == v1.KindStatefulSet {
-		t = &m.statefulSets
-	}
-	for _, r := range t.in(ref.Namespace) {
+	for _, r := range m.workloads[ref.Kind].in(ref.Namespace) {
 		if r.name == ref.Name {
 			return r.labels
 		}

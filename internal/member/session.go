@@ -2,7 +2,6 @@ package member
 
 import (
 	"context"
-	"encoding/json"
 	"sync/atomic"
 	"time"
 
@@ -10,11 +9,11 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // One interval and two timeouts make 11 s, inside the 15 s in which a lost member must be Unknown.
@@ -27,7 +26,7 @@ const (
 var connections atomic.Uint64
 
 func (m *Member) run(ctx context.Context) {
-	logger := log.FromContext(ctx).WithValues("member", m.Name)
+	logger := log.FromContext(ctx).WithValues("cluster", m.Name)
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		fault := Classify(m.session(ctx))
 		if ctx.Err() != nil {
@@ -82,7 +81,7 @@ func (m *Member) session(ctx context.Context) error {
 			})
 		}
 		if ctx.Err() == nil {
-			log.FromContext(ctx).Info("member connected", "member", m.Name, "version", health.Version)
+			log.FromContext(ctx).Info("member connected", "cluster", m.Name, "version", health.Version)
 			m.setHealth(health)
 		}
 		return nil
@@ -94,12 +93,11 @@ func (m *Member) feeds() []*feed {
 	changed := func(namespace string, minor bool) {
 		m.publish(Change{Cluster: m.Name, Kind: NamespaceChanged, Namespace: namespace, Minor: minor})
 	}
-	all := metav1.ListOptions{}
-	return []*feed{
-		{lister: newLister(m.Client.AppsV1().Deployments(""), all), table: &m.deployments, changed: changed},
-		{lister: newLister(m.Client.AppsV1().StatefulSets(""), all), table: &m.statefulSets, changed: changed},
-		{lister: newLister(m.Client.CoreV1().Namespaces(), all), table: &m.namespaces, changed: changed},
+	var all []*feed
+	for _, kind := range workload.Kinds {
+		all = append(all, &feed{lister: kindLister(m.Client, kind, metav1.NamespaceAll, metav1.ListOptions{}), table: m.workloads[kind.Name], changed: changed})
 	}
+	return append(all, &feed{lister: newLister(m.Client.CoreV1().Namespaces(), metav1.ListOptions{}), table: &m.namespaces, changed: changed})
 }
 
 // optionalFeeds may fail without ending the session: a member that cannot be enforced
@@ -122,16 +120,21 @@ func (m *Member) optionalFeeds() []*feed {
 func (m *Member) identify(ctx context.Context) (Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	raw, err := m.Client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	version, err := ServerVersion(ctx, m.Client)
 	if err != nil {
 		return Health{}, err
 	}
-	var info version.Info
-	if err := json.Unmarshal(raw, &info); err != nil {
-		return Health{}, Faultf(v1.ReasonUnreachable, "the server does not answer like a Kubernetes API server")
-	}
 	identity, err := WhoAmI(ctx, m.Client)
-	return Health{Version: info.GitVersion, Identity: identity}, err
+	return Health{Version: version, Identity: identity}, err
+}
+
+// ServerVersion returns the version of a cluster's API server.
+func ServerVersion(ctx context.Context, client kubernetes.Interface) (string, error) {
+	info, err := client.Discovery().ServerVersionWithContext(ctx)
+	if err != nil {
+		return "", err
+	}
+	return info.GitVersion, nil
 }
 
 // WhoAmI returns the user name under which a cluster knows the client.
@@ -148,7 +151,7 @@ func (m *Member) heartbeat(ctx context.Context) error {
 	beat := func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		_, err := m.Client.AppsV1().StatefulSets(m.home).List(ctx, metav1.ListOptions{Limit: 1})
+		_, err := kindLister(m.Client, workload.Kinds[0], m.home, metav1.ListOptions{}).list(ctx, metav1.ListOptions{Limit: 1})
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, heartbeatInterval, false, func(ctx context.Context) (bool, error) {

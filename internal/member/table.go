@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // row is all that is kept of a watched object.
@@ -34,7 +35,7 @@ type traits struct {
 }
 
 func trim(object runtime.Object) row {
-	if w := workloadOf(object); w != nil {
+	if w := workload.Of(object); w != nil {
 		return row{w.Namespace, w.Name, w.Replicas, intern(w.Labels), traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused}}
 	}
 	switch o := object.(type) {
@@ -153,7 +154,8 @@ func (t *table) apply(r row, deleted bool) (changed, minor bool) {
 	if !deleted {
 		rows = append(rows, r)
 	}
-	if t.rows[r.namespace] = rows; len(rows) == 0 {
+	t.rows[r.namespace] = rows
+	if len(rows) == 0 {
 		delete(t.rows, r.namespace)
 	}
 	return true, minor

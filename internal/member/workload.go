@@ -4,117 +4,91 @@ import (
 	"context"
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/workload"
 )
 
-// Workload is what a Deployment and a StatefulSet have in common.
-type Workload struct {
-	metav1.ObjectMeta
-
-	Kind     v1.Kind
-	Selector *metav1.LabelSelector
-	Template corev1.PodTemplateSpec
-	// ClaimTemplates are a StatefulSet's.
-	ClaimTemplates []corev1.PersistentVolumeClaim
-	// Replicas is the spec's count. The others are the status's, as of ObservedGeneration.
-	Replicas, Current, Updated, Ready int32
-	ObservedGeneration                int64
-	// Paused is a Deployment's. DeletesClaims is set for a StatefulSet that loses its claims when it is scaled down.
-	Paused, DeletesClaims bool
-	// OwnsClaims is set for a StatefulSet whose claims are deleted with it.
-	OwnsClaims bool
+// about points a request at a kind's objects. Any group's client will do, since they share one scheme.
+func about(request *rest.Request, kind *workload.Kind, namespace string) *rest.Request {
+	return request.AbsPath("/apis", kind.Resource.Group, kind.Resource.Version).
+		NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource(kind.Resource.Resource)
 }
 
-// Ref names the workload.
-func (w *Workload) Ref() v1.WorkloadRef {
-	return v1.WorkloadRef{Kind: w.Kind, Namespace: w.Namespace, Name: w.Name}
+func kindLister(client kubernetes.Interface, kind *workload.Kind, namespace string, options metav1.ListOptions) lister {
+	get := func(o metav1.ListOptions) *rest.Request {
+		return about(client.CoreV1().RESTClient().Get(), kind, namespace).VersionedParams(&o, scheme.ParameterCodec)
+	}
+	return lister{
+		options: options,
+		list:    func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return get(o).Do(ctx).Get() },
+		watch: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.Watch = true
+			return get(o).Watch(ctx)
+		},
+	}
 }
+
+func kindOf(ref v1.WorkloadRef) (*workload.Kind, error) {
+	if kind := workload.Named(ref.Kind); kind != nil {
+		return kind, nil
+	}
+	return nil, fmt.Errorf("this version of driftguard knows no kind %q", ref.Kind)
+}
+
+// Workload is one that was read by name. The test harness exports this type, so it keeps its place.
+type Workload workload.Workload
 
 // GetWorkload reads one workload from an API server.
 func GetWorkload(ctx context.Context, client kubernetes.Interface, ref v1.WorkloadRef) (Workload, error) {
-	if ref.Kind == v1.KindStatefulSet {
-		s, err := client.AppsV1().StatefulSets(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err != nil {
-			return Workload{}, err
-		}
-		return ofStatefulSet(s), nil
-	}
-	d, err := client.AppsV1().Deployments(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	kind, err := kindOf(ref)
 	if err != nil {
 		return Workload{}, err
 	}
-	return ofDeployment(d), nil
+	object := kind.New()
+	if err := about(client.CoreV1().RESTClient().Get(), kind, ref.Namespace).Name(ref.Name).Do(ctx).Into(object); err != nil {
+		return Workload{}, err
+	}
+	return Workload(*kind.Read(object)), nil
 }
 
 // ListWorkloads reads whole workloads, where Read gives only their counts.
-func ListWorkloads(ctx context.Context, client kubernetes.Interface, scope drift.Scope) ([]Workload, error) {
-	var workloads []Workload
-	options := metav1.ListOptions{LabelSelector: scope.Selector.String()}
+func ListWorkloads(ctx context.Context, client kubernetes.Interface, scope drift.Scope) ([]workload.Workload, error) {
+	var workloads []workload.Workload
 	for _, namespace := range scope.Keys() {
-		deployments, err := client.AppsV1().Deployments(namespace).List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		statefulSets, err := client.AppsV1().StatefulSets(namespace).List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		for n := range deployments.Items {
-			workloads = append(workloads, ofDeployment(&deployments.Items[n]))
-		}
-		for n := range statefulSets.Items {
-			workloads = append(workloads, ofStatefulSet(&statefulSets.Items[n]))
+		for _, kind := range workload.Kinds {
+			l := kindLister(client, kind, namespace, metav1.ListOptions{LabelSelector: scope.Selector.String()})
+			if _, err := l.each(ctx, pageTimeout, func(object runtime.Object) { workloads = append(workloads, *kind.Read(object)) }); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return workloads, nil
 }
 
-// Scale sets a count through the scale subresource, as driftguard's field manager.
+// Scale stops or starts a workload, as driftguard's field manager.
 func Scale(ctx context.Context, client kubernetes.Interface, w v1.Workload) error {
-	resource := "deployments"
-	if w.Kind == v1.KindStatefulSet {
-		resource = "statefulsets"
-	}
-	return client.AppsV1().RESTClient().Patch(types.MergePatchType).
-		Namespace(w.Namespace).Resource(resource).Name(w.Name).SubResource("scale").Param("fieldManager", v1.FieldManager).
-		Body(fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, w.Replicas)).Do(ctx).Error()
+	_, err := ScaleAndGet(ctx, client, w)
+	return err
 }
 
-// workloadOf returns nil for an object of any other kind.
-func workloadOf(object runtime.Object) *Workload {
-	switch o := object.(type) {
-	case *appsv1.Deployment:
-		return new(ofDeployment(o))
-	case *appsv1.StatefulSet:
-		return new(ofStatefulSet(o))
+// ScaleAndGet is Scale, and returns what was patched: the workload, or its Scale.
+func ScaleAndGet(ctx context.Context, client kubernetes.Interface, w v1.Workload) (runtime.Object, error) {
+	kind, err := kindOf(w.WorkloadRef)
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-func ofDeployment(d *appsv1.Deployment) Workload {
-	return Workload{
-		ObjectMeta: d.ObjectMeta, Kind: v1.KindDeployment, Selector: d.Spec.Selector, Template: d.Spec.Template,
-		Replicas: ptr.Deref(d.Spec.Replicas, 1), Current: d.Status.Replicas, Ready: d.Status.ReadyReplicas,
-		Updated: d.Status.UpdatedReplicas, ObservedGeneration: d.Status.ObservedGeneration, Paused: d.Spec.Paused,
+	request := about(client.CoreV1().RESTClient().Patch(types.MergePatchType), kind, w.Namespace).Name(w.Name)
+	if kind.Subresource != "" {
+		request = request.SubResource(kind.Subresource)
 	}
-}
-
-func ofStatefulSet(s *appsv1.StatefulSet) Workload {
-	retention := s.Spec.PersistentVolumeClaimRetentionPolicy
-	return Workload{
-		ObjectMeta: s.ObjectMeta, Kind: v1.KindStatefulSet, Selector: s.Spec.Selector, Template: s.Spec.Template, ClaimTemplates: s.Spec.VolumeClaimTemplates,
-		Replicas: ptr.Deref(s.Spec.Replicas, 1), Current: s.Status.Replicas, Ready: s.Status.ReadyReplicas,
-		Updated: s.Status.UpdatedReplicas, ObservedGeneration: s.Status.ObservedGeneration,
-		DeletesClaims: retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
-		OwnsClaims:    retention != nil && retention.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType,
-	}
+	return request.Param("fieldManager", v1.FieldManager).Body(kind.SetCount(w.Replicas)).Do(ctx).Get()
 }

@@ -70,7 +70,7 @@ func (c *Collector) instances(s scrape) {
 
 // verdict is judged here and not read from a status, which a foreign object does not have.
 func (c *Collector) verdict(e *fleet.Entry) drift.Verdict {
-	if e.Fault != nil {
+	if e.SpecError != nil {
 		return drift.Verdict{Status: metav1.ConditionUnknown, Reason: v1.ReasonCheckFailed}
 	}
 	return e.Instance.Verdict(c.Pool.Cached(e.Scope, e.Instance.Clusters()...))

@@ -2,9 +2,7 @@ package metrics
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-
-	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/internal/member"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 var (
@@ -14,15 +12,12 @@ var (
 
 func (c *Collector) members(s scrape) {
 	for _, m := range c.Pool.All() {
-		report := func(desc *prometheus.Desc, fault *member.Fault, reason v1.Reason) {
-			if fault != nil {
-				reason = fault.Reason
-			}
-			s.flag(desc, fault == nil, string(m.Name), string(reason))
+		report := func(desc *prometheus.Desc, condition metav1.Condition) {
+			s.flag(desc, condition.Status == metav1.ConditionTrue, string(m.Name), condition.Reason)
 		}
-		report(memberConnected, m.Health().Fault, v1.ReasonConnected)
-		if fault, known := c.Enforcer.Probed(m.Name); known {
-			report(memberEnforcing, fault, v1.ReasonProbeSucceeded)
+		report(memberConnected, m.Health().Condition())
+		if condition, known := c.Enforcer.Probed(m.Name); known {
+			report(memberEnforcing, condition)
 		}
 	}
 }

@@ -7,14 +7,16 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
-	"driftguard.io/driftguard/internal/syncjob"
 )
 
 // +kubebuilder:rbac:groups=batch,resources=cronjobs,verbs=get;list;watch;patch,namespace=disaster-system
@@ -31,14 +33,14 @@ type liveJobs struct {
 	fleet    *fleet.Index
 }
 
-func (j *liveJobs) Schedule(ctx context.Context, allowed []string, operation types.UID) ([]string, error) {
+func (j *liveJobs) Schedule(ctx context.Context, allowed engine.Schedule) ([]string, error) {
 	cronJobs, err := j.cronJobs(ctx)
 	if err != nil || len(cronJobs) == 0 && len(j.listed) == 0 {
 		return nil, err
 	}
 	var stopped []string
 	for n := range cronJobs {
-		suspend := !slices.Contains(allowed, cronJobs[n].Name)
+		suspend := !slices.Contains(allowed.CronJobs, cronJobs[n].Name)
 		if suspend {
 			stopped = append(stopped, cronJobs[n].Name)
 		}
@@ -52,9 +54,9 @@ func (j *liveJobs) Schedule(ctx context.Context, allowed []string, operation typ
 		if owner.Kind == "CronJob" {
 			return slices.Contains(stopped, owner.Name)
 		}
-		return job.Labels[v1.LabelInstance] == j.instance.Name && owner.UID != operation
+		return job.Labels[v1.LabelInstance] == j.instance.Name && owner.UID != allowed.Operation
 	})
-	if err = errors.Join(err, stopErr); err != nil {
+	if err := errors.Join(err, stopErr); err != nil {
 		return stopping, err
 	}
 	// A CronJob that has been let go stays suspended, and is its owner's again.
@@ -97,6 +99,7 @@ func (j *liveJobs) patch(ctx context.Context, c *batchv1.CronJob, change func(*b
 	if ptr.Equal(before.Spec.Suspend, c.Spec.Suspend) && before.Labels[v1.LabelInstance] == c.Labels[v1.LabelInstance] {
 		return nil
 	}
+	log.FromContext(ctx).Info("updating a sync CronJob", "cronJob", c.Name, "suspend", ptr.Deref(c.Spec.Suspend, false))
 	return client.IgnoreNotFound(j.client.Patch(ctx, c, client.MergeFrom(before)))
 }
 
@@ -108,60 +111,62 @@ func (j *liveJobs) stop(ctx context.Context, unwanted func(*batchv1.Job, *metav1
 	}
 	for n := range jobs.Items {
 		job := &jobs.Items[n]
-		if len(job.OwnerReferences) == 0 || stateOf(job) != jobRunning || !unwanted(job, &job.OwnerReferences[0]) {
+		if len(job.OwnerReferences) == 0 || stateOf(job) != engine.JobRunning || !unwanted(job, &job.OwnerReferences[0]) {
 			continue
 		}
 		stopping = append(stopping, job.Name)
 		if job.DeletionTimestamp == nil {
+			log.FromContext(ctx).Info("stopping a sync Job", "job", job.Name)
 			err = errors.Join(err, client.IgnoreNotFound(j.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationForeground))))
 		}
 	}
 	return stopping, err
 }
 
-func stateOf(job *batchv1.Job) jobState {
+func stateOf(job *batchv1.Job) engine.JobState {
 	for _, c := range job.Status.Conditions {
 		if c.Status == corev1.ConditionTrue && c.Type == batchv1.JobComplete {
-			return jobSucceeded
+			return engine.JobSucceeded
 		}
 		if c.Status == corev1.ConditionTrue && c.Type == batchv1.JobFailed {
-			return jobFailed
+			return engine.JobFailed
 		}
 	}
-	return jobRunning
+	return engine.JobRunning
 }
 
-func jobName(op *v1.DisasterOperation, cronJob string) string { return syncjob.Name(op.UID, cronJob) }
-
-func (j *liveJobs) Job(ctx context.Context, op *v1.DisasterOperation, cronJob string) (jobState, error) {
+func (j *liveJobs) ReadJob(ctx context.Context, op *v1.DisasterOperation, action engine.ReadJob) (engine.JobState, error) {
+	cronJob := action.CronJob
 	var job batchv1.Job
-	if err := j.reader.Get(ctx, client.ObjectKey{Namespace: op.Namespace, Name: jobName(op, cronJob)}, &job); client.IgnoreNotFound(err) != nil || err == nil {
+	if err := j.reader.Get(ctx, client.ObjectKey{Namespace: op.Namespace, Name: engine.JobName(op.UID, cronJob)}, &job); !apierrors.IsNotFound(err) {
 		return stateOf(&job), err
 	}
 	var c batchv1.CronJob
 	if err := j.reader.Get(ctx, client.ObjectKey{Namespace: op.Namespace, Name: cronJob}, &c); err != nil {
-		return jobUnknown, client.IgnoreNotFound(err)
+		return engine.JobUnknown, client.IgnoreNotFound(err)
 	}
 	// A suspended CronJob's Jobs have been stopped, whatever its status still says.
 	if len(c.Status.Active) > 0 && c.Spec.ConcurrencyPolicy != batchv1.AllowConcurrent && !ptr.Deref(c.Spec.Suspend, false) {
-		return jobBlocked, nil
+		return engine.JobBlocked, nil
 	}
-	return jobDue, nil
+	return engine.JobDue, nil
 }
 
-func (j *liveJobs) StartJob(ctx context.Context, op *v1.DisasterOperation, cronJob string) error {
+func (j *liveJobs) StartJob(ctx context.Context, op *v1.DisasterOperation, action engine.StartJob) error {
+	cronJob := action.CronJob
 	var c batchv1.CronJob
 	if err := j.reader.Get(ctx, client.ObjectKey{Namespace: op.Namespace, Name: cronJob}, &c); err != nil {
 		return err
 	}
 	template := c.Spec.JobTemplate
 	job := &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: op.Namespace, Name: jobName(op, cronJob), Labels: template.Labels, Annotations: template.Annotations,
+		Namespace: op.Namespace, Name: engine.JobName(op.UID, cronJob), Labels: template.Labels, Annotations: template.Annotations,
 		// The CronJob's history limit or a time to live could delete the Job before its result is read.
 		OwnerReferences: []metav1.OwnerReference{ownerReference("DisasterOperation", op)},
 	}}
 	job.Spec.TTLSecondsAfterFinished = nil
 	metav1.SetMetaDataLabel(&job.ObjectMeta, v1.LabelInstance, j.instance.Name)
+	log.FromContext(ctx).Info("starting a sync Job", "operation", op.Name, "job", job.Name)
 	return client.IgnoreAlreadyExists(j.client.Create(ctx, job))
 }
 

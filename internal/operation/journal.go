@@ -9,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
 )
 
@@ -30,14 +32,14 @@ type journal struct {
 
 func (*journal) Now() time.Time { return time.Now() }
 
-func (j *journal) Announce(reason v1.Reason, message string) {
-	j.events.Event(j.entry.Object, corev1.EventTypeWarning, string(reason), message)
-}
-
-func (j *journal) ShowFence(refusal error) {
+func (j *journal) ReportFence(ctx context.Context, report engine.ReportFence) {
+	if report.Done != "" {
+		log.FromContext(ctx).Info(report.Done, "reason", v1.ReasonFenced, "cluster", j.entry.Instance.FencedCluster)
+		j.events.Event(j.entry.Object, corev1.EventTypeWarning, string(v1.ReasonFenced), report.Done)
+	}
 	var note string
-	if refusal != nil {
-		note = fmt.Sprintf("%.1000s", refusal)
+	if report.Refusal != nil {
+		note = fmt.Sprintf("%.1000s", report.Refusal)
 	}
 	j.refusals.Post(j.key, j.entry, note)
 }
@@ -51,6 +53,7 @@ func (j *journal) Save(ctx context.Context, op *v1.DisasterOperation) error {
 
 	for n, step := range now.Steps {
 		if (step.State == v1.Completed || step.State == v1.Failed) && (n >= len(was.Steps) || was.Steps[n].State != step.State) {
+			log.FromContext(ctx).Info("a step has ended", "operation", op.Name, "step", step.Name, "state", step.State, "message", step.Message)
 			j.events.Event(op, eventType(step.State), string(step.Name), step.Message)
 		}
 	}
@@ -59,6 +62,7 @@ func (j *journal) Save(ctx context.Context, op *v1.DisasterOperation) error {
 		if now.Finished() {
 			message += ": " + now.Message
 		}
+		log.FromContext(ctx).Info("an operation is "+string(now.State), "operation", op.Name, "type", op.Spec.OperationType, "reason", now.Reason, "message", now.Message)
 		j.events.Event(op, eventType(now.State), reason, message)
 		if j.entry != nil {
 			j.events.Event(j.entry.Object, eventType(now.State), reason, message)

@@ -10,9 +10,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/readiness"
@@ -30,8 +32,8 @@ type liveMembers struct {
 	lost drift.Samples
 }
 
-func (m *liveMembers) Sample(ctx context.Context, focus remember.Focus) drift.Samples {
-	samples := m.store.Inspect(ctx, m.entry, focus, m.answering(m.entry.Instance.Clusters())...)
+func (m *liveMembers) Sample(ctx context.Context, action engine.Sample) drift.Samples {
+	samples := m.store.Inspect(ctx, m.entry, remember.Focus(action), m.answering(m.entry.Instance.Clusters())...)
 	maps.Copy(samples, m.lost)
 	for cluster, sample := range samples {
 		if sample.Err != nil {
@@ -47,7 +49,9 @@ func (m *liveMembers) answering(clusters []v1.ClusterName) []v1.ClusterName {
 
 // Scale tries every workload, so that one that is refused does not hold back the rest.
 // It stops early only for a member that does not answer.
-func (m *liveMembers) Scale(ctx context.Context, cluster v1.ClusterName, workloads []v1.Workload) error {
+func (m *liveMembers) Scale(ctx context.Context, action engine.Scale) error {
+	cluster, workloads := action.Cluster, action.Workloads
+	log.FromContext(ctx).Info("scaling", "cluster", cluster, "workloads", len(workloads), "first", workloads[0].String(), "replicas", workloads[0].Replicas)
 	pool, refusals := m.store.Pool, make([]error, len(workloads))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelScales)
@@ -73,19 +77,19 @@ func (m *liveMembers) Scale(ctx context.Context, cluster v1.ClusterName, workloa
 	return errors.Join(refusals...)
 }
 
-func (m *liveMembers) Obstacles(ctx context.Context) []v1.Finding {
+func (m *liveMembers) CheckReadiness(ctx context.Context) []v1.Finding {
 	return m.gatherer.Run(ctx, m.entry.Instance, m.entry.Scope).With(v1.ResultFail)
 }
 
-func (m *liveMembers) Remembered(ctx context.Context, clusters []v1.ClusterName) ([]v1.Workload, error) {
-	copies, err := m.store.ReadAll(ctx, m.entry.Key(), clusters...)
+func (m *liveMembers) ReadRemembered(ctx context.Context, action engine.ReadRemembered) ([]v1.Workload, error) {
+	copies, err := m.store.ReadAll(ctx, m.entry.Key(), action.Clusters...)
 	if len(copies) == 0 {
 		return nil, err
 	}
 	return copies.Newest().Replicas(), nil
 }
 
-func (m *liveMembers) Persist(ctx context.Context, clusters []v1.ClusterName) {
-	connected := m.store.Pool.Cached(m.entry.Scope, m.answering(clusters)...).Readable()
+func (m *liveMembers) Persist(ctx context.Context, action engine.Persist) {
+	connected := m.store.Pool.Cached(m.entry.Scope, m.answering(action.Clusters)...).Readable()
 	m.store.Persist(ctx, m.entry, connected...)
 }

@@ -1,3 +1,5 @@
+// Package operation carries out what internal/engine decides: it reads and scales the members, drives
+// the sync Jobs and saves the operations' statuses. It makes no decision of its own.
 package operation
 
 import (
@@ -23,6 +25,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/hub"
 	"driftguard.io/driftguard/internal/member"
@@ -92,7 +95,7 @@ func (r *Runner) instancesOf(_ context.Context, object client.Object) (requests 
 	return requests
 }
 
-// liveWorld is the world outside of tests.
+// liveWorld is the engine.World outside of tests.
 type liveWorld struct {
 	*liveMembers
 	*liveJobs
@@ -102,6 +105,7 @@ type liveWorld struct {
 // Reconcile makes one pass over an instance.
 func (r *Runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key := req.NamespacedName
+	ctx = logf.IntoContext(ctx, logf.FromContext(ctx, "instance", key.String()))
 	if !r.Pool.Loaded() {
 		return reconcile.Result{RequeueAfter: poll}, nil
 	}
@@ -116,22 +120,27 @@ func (r *Runner) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	// Most instances need nothing. The rest are read live: acting on an old status could undo a newer one.
 	entry := r.Fleet.Get(key)
 	if entry == nil || busy || len(surplus) > 0 || entry.Instance.FencedCluster != "" || len(entry.Instance.Sync.CronJobs) > 0 {
-		if entry, err = r.Source.Fetch(ctx, key); client.IgnoreNotFound(err) != nil {
+		entry, err = r.Source.Fetch(ctx, key)
+		if client.IgnoreNotFound(err) != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	p, log := r.newPass(key, entry, busy)
+	state, world := r.newPass(key, entry, busy)
 	for n := range all {
-		if op := &all[n]; !op.Status.Finished() {
-			if err := r.accept(ctx, op, entry); client.IgnoreNotFound(err) != nil {
-				return reconcile.Result{}, err
-			} else if err == nil && !op.Status.Finished() {
-				p.operations, log.saved[op.Name] = append(p.operations, op), op.Status.DeepCopy()
-			}
+		op := &all[n]
+		if op.Status.Finished() {
+			continue
+		}
+		err := r.accept(ctx, op, entry)
+		if client.IgnoreNotFound(err) != nil {
+			return reconcile.Result{}, err
+		}
+		if err == nil && !op.Status.Finished() {
+			state.Operations, world.saved[op.Name] = append(state.Operations, op), op.Status.DeepCopy()
 		}
 	}
 
-	err = p.run(ctx)
+	err = engine.Run(ctx, world, state)
 	if entry != nil && !entry.Instance.Locked() {
 		for n := range surplus {
 			err = errors.Join(err, client.IgnoreNotFound(r.Client.Delete(ctx, &surplus[n])))
@@ -162,26 +171,30 @@ func (r *Runner) fenceIsDue(entry *fleet.Entry) bool {
 	return len(safe) > 0 && entry.Instance.FenceActs(samples)
 }
 
-func (r *Runner) newPass(key types.NamespacedName, entry *fleet.Entry, busy bool) (*pass, *journal) {
-	p := &pass{instance: rules.Instance{Namespace: key.Namespace, Name: key.Name}}
-	log := &journal{client: r.Client, events: r.Events, refusals: r.FenceRefusals, key: key, entry: entry, saved: map[string]*v1.DisasterOperationStatus{}}
+func (r *Runner) newPass(key types.NamespacedName, entry *fleet.Entry, busy bool) (engine.State, liveWorld) {
+	state := engine.State{Instance: rules.Instance{Namespace: key.Namespace, Name: key.Name}}
 	if entry != nil {
-		p.instance, p.exists = entry.Instance, true
+		state.Instance, state.Exists = entry.Instance, true
 	}
-	jobs := &liveJobs{client: r.Client, reader: r.Client, instance: key, listed: p.instance.Sync.CronJobs, fleet: r.Fleet}
+	jobs := &liveJobs{client: r.Client, reader: r.Client, instance: key, listed: state.Instance.Sync.CronJobs, fleet: r.Fleet}
 	if busy {
 		jobs.reader = r.Live
 	}
-	p.world = liveWorld{&liveMembers{store: r.Store, entry: entry, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs, log}
-	return p, log
+	return state, liveWorld{
+		&liveMembers{store: r.Store, entry: entry, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs,
+		&journal{client: r.Client, events: r.Events, refusals: r.FenceRefusals, key: key, entry: entry, saved: map[string]*v1.DisasterOperationStatus{}},
+	}
 }
 
 // accept reads an operation live, and marks it so that a copy from a backup can be told from it.
 func (r *Runner) accept(ctx context.Context, op *v1.DisasterOperation, entry *fleet.Entry) error {
 	key := client.ObjectKeyFromObject(op)
 	*op = v1.DisasterOperation{}
-	if err := r.Live.Get(ctx, key, op); err != nil || metav1.HasAnnotation(op.ObjectMeta, v1.AnnotationAcceptedUID) {
+	if err := r.Live.Get(ctx, key, op); err != nil {
 		return err
+	}
+	if metav1.HasAnnotation(op.ObjectMeta, v1.AnnotationAcceptedUID) {
+		return nil
 	}
 	patch := client.MergeFromWithOptions(op.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	metav1.SetMetaDataAnnotation(&op.ObjectMeta, v1.AnnotationAcceptedUID, string(op.UID))

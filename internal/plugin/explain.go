@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
@@ -18,7 +16,6 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
-	"driftguard.io/driftguard/guard/rules"
 )
 
 const historyLength = 8
@@ -28,7 +25,8 @@ type explanation struct {
 	instanceStatus
 
 	History []happening `json:"history"`
-	WaysOut []rules.Way `json:"waysOut"`
+	// WaysOut has the remedies, whichever source they are from.
+	WaysOut []v1.Remedy `json:"waysOut"`
 }
 
 type happening struct {
@@ -43,36 +41,26 @@ func (s *session) explain() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		samples, ways := from.diagnose(ctx, di)
-		e := explanation{instanceStatus: statusOf(di), WaysOut: append([]rules.Way{}, ways...)}
-		if e.History, err = s.history(ctx, di); err != nil {
+		found := from.Explain(ctx, di, func(ctx context.Context, scope drift.Scope, clusters ...v1.ClusterName) drift.Samples {
+			return s.sample(ctx, scope, nil, clusters...)
+		})
+		if found.Gap != nil {
+			s.complain(found.Gap)
+		}
+		if found.Preface != "" {
+			s.say("%s", found.Preface)
+		}
+		e := explanation{instanceStatus: statusOf(di), WaysOut: append([]v1.Remedy{}, found.Remedies...)}
+		e.History, err = s.history(ctx, di)
+		if err != nil {
 			s.complain(fmt.Errorf("the history is left out: %w", err))
 		}
 		if s.format != "" {
 			return emit(s.console, e)
 		}
-		s.showExplanation(e, samples)
+		s.showExplanation(e, found.Samples)
 		return nil
 	})
-}
-
-// samplesOf recovers the manager's last samples from the status, so that no member need be reached.
-func samplesOf(di *v1.DisasterInstance) drift.Samples {
-	samples := drift.Samples{}
-	verdict := ptr.Deref(meta.FindStatusCondition(di.Status.Conditions, v1.ConditionRoleDrift), metav1.Condition{})
-	for n, cluster := range []v1.ClusterName{di.Status.PrimaryCluster, di.Status.SecondaryCluster} {
-		var sample drift.Sample
-		for _, w := range di.Status.Workloads {
-			if replicas := []*int32{w.Primary, w.Secondary}[n]; replicas != nil {
-				sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: w.WorkloadRef, Replicas: *replicas})
-			}
-		}
-		if strings.Contains(verdict.Message, fmt.Sprintf(" %s cannot be read", cluster)) {
-			sample.Err = errors.New("see its MemberCluster")
-		}
-		samples[cluster] = sample
-	}
-	return samples
 }
 
 // history returns the latest events. Refusals come in floods, and must not push out the write that caused them.
@@ -84,7 +72,8 @@ func (s *session) history(ctx context.Context, di *v1.DisasterInstance) ([]happe
 	for _, e := range slices.Backward(events.Items) {
 		reason := v1.Reason(e.Reason)
 		if reason == v1.ReasonWriteRefused || reason == v1.ReasonOperationRefused {
-			if refusals++; refusals > 2 {
+			refusals++
+			if refusals > 2 {
 				continue
 			}
 		}
@@ -137,9 +126,10 @@ func (s *session) showExplanation(e explanation, samples drift.Samples) {
 	if len(e.WaysOut) > 0 {
 		s.say("\nWhat you can do:")
 	}
-	for _, way := range e.WaysOut {
-		if s.say("  # %s", way.Purpose); way.Command != "" {
-			s.say("  %s", way.Command)
+	for _, remedy := range e.WaysOut {
+		s.say("  # %s", remedy.Purpose)
+		if remedy.Command != "" {
+			s.say("  %s", remedy.Command)
 		}
 	}
 }

@@ -141,7 +141,11 @@ func (s *session) runJoin(ctx context.Context, objects []*unstructured.Unstructu
 	r := registration{name: want.Name, spec: want.Spec, annotations: annotations}
 	if o.local {
 		err = hub.applyAll(ctx, objects)
-	} else if r.route, err = s.chooseRoute(ctx, stored, o); err == nil {
+	} else {
+		r.route, err = s.chooseRoute(ctx, stored, o)
+		if err != nil {
+			return err
+		}
 		r.kubeconfig, err = s.grant(ctx, c, objects, r.route)
 	}
 	if err != nil {
@@ -172,7 +176,8 @@ func checkSameCluster(ctx context.Context, mc *v1.MemberCluster, identity string
 	same := mc.Annotations[annotationCluster] == identity
 	if mc.Annotations[annotationCluster] == "" {
 		// It was registered by hand. If it has ever been reached, its cluster has a configuration in its name.
-		same = mc.Status.KubernetesVersion == "" || enforce.Owner(ctx, c.clientset) == name
+		owner := enforce.Owner(ctx, c.clientset)
+		same = mc.Status.KubernetesVersion == "" || owner == name
 	}
 	if !same {
 		return fmt.Errorf("MemberCluster %s is another cluster than this one. If that is meant, add --replace", name)

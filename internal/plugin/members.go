@@ -35,7 +35,7 @@ func (s *session) reach(ctx context.Context, name v1.ClusterName, contexts membe
 	if err != nil {
 		return nil, err
 	}
-	endpoints, err := from.endpoints(ctx)
+	endpoints, err := from.Endpoints(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w; --member-context %s=CONTEXT uses your own credentials", err, name)
 	}

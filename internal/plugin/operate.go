@@ -35,7 +35,8 @@ func (s *session) operations() []*cobra.Command {
 	only := sync.Flags().String("type", "", "only those of this type: data or resource")
 	sync.PreRunE = func(*cobra.Command, []string) error {
 		t, ok := map[string]v1.OperationType{"": v1.OperationSyncOnce, "data": v1.OperationSyncData, "resource": v1.OperationSyncResource}[*only]
-		if ofSync.spec.OperationType = t; !ok {
+		ofSync.spec.OperationType = t
+		if !ok {
 			return fmt.Errorf("--type is %q, but must be data or resource", *only)
 		}
 		return nil
@@ -118,7 +119,8 @@ func (s *session) execute(ctx context.Context, op *v1.DisasterOperation, report 
 	err := await(ctx, time.Duration(op.Spec.TimeoutMinutes+5)*time.Minute, func(ctx context.Context) (bool, error) {
 		var now v1.DisasterOperation
 		if err := s.current.Get(ctx, client.ObjectKeyFromObject(op), &now); err != nil {
-			if gone = apierrors.IsNotFound(err); gone {
+			gone = apierrors.IsNotFound(err)
+			if gone {
 				return true, nil
 			}
 			return false, err

@@ -36,14 +36,14 @@ func (s *session) override() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.current.Patch(ctx, from.stored(di), patch, client.DryRunAll); err != nil {
+		if err := s.current.Patch(ctx, from.Object(di), patch, client.DryRunAll); err != nil {
 			return err
 		}
 		s.say("Plan: %s.", plan)
 		if ok, err := s.confirm(ctx); !ok {
 			return unchanged(s.console, err, statusOf(di))
 		}
-		stored := from.stored(di)
+		stored := from.Object(di)
 		if err := s.current.Patch(ctx, stored, patch); err != nil {
 			return err
 		}

@@ -57,7 +57,8 @@ func (s *session) showReport(name string, report readiness.Report) {
 	s.table("", []string{"CHECK", "RESULT"}, rows)
 	s.say("")
 	for _, finding := range report.Findings {
-		if s.say("%s %s", finding.Result, finding); finding.Fix != "" {
+		s.say("%s %s", finding.Result, finding)
+		if finding.Fix != "" {
 			s.say("  Fix: %s", finding.Fix)
 		}
 	}

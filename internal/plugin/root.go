@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/sources"
 	"driftguard.io/driftguard/internal/version"
 )
 
@@ -46,15 +47,14 @@ func (s *session) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	*s.flags.Namespace = v1.DefaultNamespace
 	s.flags.AddFlags(flags)
-	// The rest of kubectl's connection flags work too, but would bury each verb's own.
+	s.sources = sources.All(flags)
+	// The rest of kubectl's connection flags and the sources' work too, but would bury each verb's own.
 	flags.VisitAll(func(f *pflag.Flag) {
 		f.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, f.Name)
 	})
 	flags.Lookup("kubeconfig").Usage, flags.Lookup("context").Usage = "the kubeconfig file", "the hub's context"
 	flags.Lookup("namespace").Usage = "driftguard's namespace"
-	flags.StringVar(&s.sourceName, "source", "", "driftguard or testudo, on a hub with both")
-	flags.BoolVar(&s.testudoSkipTLSVerify, "testudo-insecure-skip-tls-verify", false, "")
-	flags.Lookup("testudo-insecure-skip-tls-verify").Hidden = true
+	flags.StringVar(&s.sourceName, "source", "", s.sources.Names()+", on a hub with both")
 	flags.VarP(&s.format, "output", "o", "print the result as json or yaml")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 	_ = root.RegisterFlagCompletionFunc("context", s.completeContexts)

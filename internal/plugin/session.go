@@ -5,21 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/scheme"
+	"driftguard.io/driftguard/internal/sources"
 )
 
 const (
@@ -33,9 +34,10 @@ const (
 type session struct {
 	*console
 
-	flags                *genericclioptions.ConfigFlags
-	sourceName           string
-	testudoSkipTLSVerify bool
+	flags      *genericclioptions.ConfigFlags
+	sourceName string
+	sources    sources.List
+	attach     sync.Once
 	// current is the cluster of --context, once connected.
 	current *cluster
 }
@@ -79,12 +81,8 @@ func (s *session) connect(config *rest.Config, err error) (*cluster, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Timeout, config.WarningHandlerWithContext = -1, cmp.Or(config.Timeout, requestTimeout), s.console
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
 	c := &cluster{config: config}
-	if c.Client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: fieldManager}); err != nil {
+	if c.Client, err = client.New(config, client.Options{Scheme: scheme.New(), FieldOwner: fieldManager}); err != nil {
 		return nil, err
 	}
 	if c.clientset, err = member.NewClient(config); err != nil {
@@ -98,7 +96,7 @@ func (s *session) instances(ctx context.Context) ([]v1.DisasterInstance, error) 
 	if err != nil {
 		return nil, err
 	}
-	instances, err := from.list(ctx)
+	instances, err := from.Instances(ctx)
 	return instances, explainNoCRD(err)
 }
 
@@ -107,8 +105,9 @@ func (s *session) instance(ctx context.Context, name string) (*v1.DisasterInstan
 	if err != nil {
 		return nil, err
 	}
-	di, err := from.get(ctx, name)
-	if err = explainNoCRD(err); apierrors.IsNotFound(err) {
+	di, err := from.Instance(ctx, s.key(name))
+	err = explainNoCRD(err)
+	if apierrors.IsNotFound(err) {
 		err = fmt.Errorf("there is no DisasterInstance %s. List them with: kubectl driftguard status", s.key(name))
 	}
 	return di, err

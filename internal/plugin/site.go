@@ -73,7 +73,8 @@ func (s *session) failOverSite(ctx context.Context, from v1.ClusterName, concurr
 			})
 		}
 	}
-	if _ = group.Wait(); len(results) == 0 {
+	_ = group.Wait()
+	if len(results) == 0 {
 		return fmt.Errorf("no instance has %s as its primary", from)
 	}
 
@@ -95,7 +96,8 @@ func (s *session) failOverSite(ctx context.Context, from v1.ClusterName, concurr
 		if ok && result.State == v1.Pending {
 			group.Go(func() error {
 				err := s.execute(ctx, result.op, func(step v1.Step) { s.say("  %s: %s: %s", result.Instance, step.Name, step.Message) })
-				if result.Operation, result.State, result.Message = result.op.Name, v1.Completed, result.op.Status.Message; err != nil {
+				result.Operation, result.State, result.Message = result.op.Name, v1.Completed, result.op.Status.Message
+				if err != nil {
 					result.State, result.Message = v1.Failed, plainly(err)
 				}
 				return nil

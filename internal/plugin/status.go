@@ -55,7 +55,8 @@ func (s *session) status() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for err = s.showStatuses(shown, names); watch && err == nil; {
+			err = s.showStatuses(shown, names)
+			for watch && err == nil {
 				select {
 				case <-ctx.Done():
 					return nil

@@ -59,7 +59,8 @@ type subject struct {
 
 // Setup registers the controller with a manager.
 func (c *Checker) Setup(mgr manager.Manager) error {
-	if c.runs = map[types.NamespacedName]run{}; c.Interval == 0 {
+	c.runs = map[types.NamespacedName]run{}
+	if c.Interval == 0 {
 		return nil
 	}
 	return builder.ControllerManagedBy(mgr).
@@ -88,7 +89,7 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 		return reconcile.Result{}, nil
 	}
 	instance := entry.Instance
-	if entry.Fault != nil || instance.Moving() || c.Pool.Connecting(instance.Clusters()...) {
+	if entry.SpecError != nil || instance.Moving() || c.Pool.Connecting(instance.Clusters()...) {
 		return reconcile.Result{}, nil
 	}
 	samples := c.Pool.Cached(entry.Scope, instance.Clusters()...)

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // These cover what a sandbox cannot stage. The rest is planted on real API servers, in test/readiness.
@@ -31,7 +31,7 @@ func TestLikelyCausesComeInOrder(t *testing.T) {
 	g, s, evidence := NewWithT(t), emptySnapshot(), "Apply failed with 1 conflict"
 	full := corev1.ResourceList{"pods": resource.MustParse("5")}
 	s.sync.Window, s.standby.latency = &metav1.Duration{Duration: 10 * time.Second}, 3*time.Second
-	s.primary.operators.value = []member.Workload{{Replicas: 1}}
+	s.primary.operators.value = []workload.Workload{{Replicas: 1}}
 	s.standby.quotas.value = []corev1.ResourceQuota{{Spec: corev1.ResourceQuotaSpec{Hard: full}, Status: corev1.ResourceQuotaStatus{Used: full}}}
 	for _, step := range []struct {
 		want string

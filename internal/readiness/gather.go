@@ -22,6 +22,7 @@ import (
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/remember"
 	"driftguard.io/driftguard/internal/syncjob"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list
@@ -99,9 +100,9 @@ func (g *Gatherer) site(ctx context.Context, name v1.ClusterName, scope drift.Sc
 	}
 	// A cluster that has not told its version is not asked everything else in turn.
 	r.lost = errors.Join(r.lost, c.version.err)
-	return r, site{cluster: c, workloads: fetch(r, "workloads", func() ([]member.Workload, error) {
+	return r, site{cluster: c, workloads: fetch(r, "workloads", func() ([]workload.Workload, error) {
 		workloads, err := member.ListWorkloads(ctx, r, scope)
-		slices.SortFunc(workloads, func(a, b member.Workload) int { return drift.Compare(a.Ref(), b.Ref()) })
+		slices.SortFunc(workloads, func(a, b workload.Workload) int { return drift.Compare(a.Ref(), b.Ref()) })
 		return workloads, err
 	})}
 }
@@ -131,7 +132,7 @@ func (r reader) namesIn(ctx context.Context, scope drift.Scope, resource string)
 	})
 }
 
-func (r reader) dryRun(ctx context.Context, w *member.Workload) read[*corev1.Pod] {
+func (r reader) dryRun(ctx context.Context, w *workload.Workload) read[*corev1.Pod] {
 	return fetch(r, "a dry run of a pod", func() (*corev1.Pod, error) {
 		pod, err := r.CoreV1().Pods(w.Namespace).Create(ctx, podOf(w), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if apierrors.IsAlreadyExists(err) {

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // gitOpsObject is an Argo CD Application or a Flux Kustomization.
@@ -23,7 +23,7 @@ type gitOpsObject struct {
 	namespace string
 }
 
-func (o gitOpsObject) deploys(w member.Workload) bool {
+func (o gitOpsObject) deploys(w workload.Workload) bool {
 	return slices.Contains(o.workloads, w.Ref()) || len(o.workloads) == 0 && o.namespace == w.Namespace ||
 		o.name == "Kustomization "+w.Labels["kustomize.toolkit.fluxcd.io/namespace"]+"/"+w.Labels["kustomize.toolkit.fluxcd.io/name"]
 }

@@ -105,7 +105,8 @@ func (l *layout) placeAll(raises []raise) []misfit {
 		progress = false
 		for n := range waiting {
 			for w := &waiting[n]; w.placed < w.count; w.placed++ {
-				if w.why = l.placeOne(w.pod()); w.why != "" {
+				w.why = l.placeOne(w.pod())
+				if w.why != "" {
 					break
 				}
 				progress = true

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
@@ -20,6 +19,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -45,21 +45,26 @@ func fetch[T any](r reader, what string, do func() (T, error)) read[T] {
 
 // list reads a collection page by page, and keeps of each item only the fields that T has.
 func list[T any](ctx context.Context, r reader, path, accept, selector string) (items []T, err error) {
-	for next := ""; ; {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		o.LabelSelector = selector
 		raw, err := r.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", cmp.Or(accept, runtime.ContentTypeJSON)).
-			Param("limit", "500").Param("continue", next).Param("labelSelector", selector).DoRaw(ctx)
+			SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion).DoRaw(ctx)
 		if err != nil {
 			return nil, err
 		}
+		// The pager needs only the page's place in the list.
 		var page struct {
 			Metadata metav1.ListMeta
 			Items    []T
 		}
 		err = json.Unmarshal(raw, &page)
-		if items, next = append(items, page.Items...), page.Metadata.Continue; err != nil || next == "" {
-			return items, err
-		}
-	}
+		items = append(items, page.Items...)
+		return &metav1.List{ListMeta: page.Metadata}, err
+	})
+	// Starting again would repeat the items.
+	pages.FullListIfExpired = false
+	_, _, err = pages.List(ctx, metav1.ListOptions{})
+	return items, err
 }
 
 func listIn[T any](ctx context.Context, r reader, scope drift.Scope, resource, accept string) (all []T, err error) {
@@ -82,7 +87,8 @@ func listCustom[T any](ctx context.Context, r reader, groupVersion, resource str
 	if _, err := r.Discovery().RESTClient().Get().AbsPath("/apis", groupVersion).DoRaw(ctx); apierrors.IsNotFound(err) {
 		return nil, false, nil
 	}
-	if items, err = list[T](ctx, r, "/apis/"+groupVersion+"/"+resource, "", ""); apierrors.IsNotFound(err) {
+	items, err = list[T](ctx, r, "/apis/"+groupVersion+"/"+resource, "", "")
+	if apierrors.IsNotFound(err) {
 		return nil, false, nil
 	}
 	return items, true, err
@@ -102,13 +108,9 @@ func (r reader) wholeCluster(ctx context.Context) *cluster {
 		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
 		start := time.Now()
-		raw, err := r.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
-		if c.latency = time.Since(start); err != nil {
-			return "", err
-		}
-		var info version.Info
-		err = json.Unmarshal(raw, &info)
-		return info.GitVersion, err
+		version, err := member.ServerVersion(ctx, r)
+		c.latency = time.Since(start)
+		return version, err
 	})
 	r.lost = c.version.err
 
@@ -194,8 +196,8 @@ func (r reader) placedPods(ctx context.Context) read[[]placedPod] {
 }
 
 // operators returns the Deployments of the tools that sync, by the labels that their own installers set.
-func (r reader) operators(ctx context.Context) read[[]member.Workload] {
-	return fetch(r, "deployments", func() (all []member.Workload, err error) {
+func (r reader) operators(ctx context.Context) read[[]workload.Workload] {
+	return fetch(r, "deployments", func() (all []workload.Workload, err error) {
 		for _, selector := range []*metav1.LabelSelector{
 			{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app.kubernetes.io/part-of", Operator: metav1.LabelSelectorOpIn, Values: []string{"argocd", "flux"}}}},
 			{MatchLabels: map[string]string{"component": "velero"}},

@@ -14,21 +14,6 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 )
 
-var checks = []struct {
-	name v1.Check
-	run  func(*snapshot, *findings)
-}{
-	{v1.CheckSkeleton, checkSkeleton},
-	{v1.CheckVersionDrift, checkVersions},
-	{v1.CheckScheduling, checkScheduling},
-	{v1.CheckCapacity, checkCapacity},
-	{v1.CheckFaultDomains, checkFaultDomains},
-	{v1.CheckReplicaOwnership, checkOwnership},
-	{v1.CheckSyncWindow, checkSyncWindow},
-	{v1.CheckLonghorn, checkLonghorn},
-	{v1.CheckClaimRetention, checkClaimRetention},
-}
-
 // Report is the outcome of every check.
 type Report struct {
 	Primary v1.ClusterName `json:"primary"`

@@ -9,7 +9,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
-	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // checkSkeleton looks on the standby for each running workload, and for all that its pods refer to.
@@ -44,14 +44,14 @@ func containers(spec *corev1.PodSpec) []corev1.Container {
 	return slices.Concat(spec.InitContainers, spec.Containers)
 }
 
-func images(w *member.Workload) (images []string) {
+func images(w *workload.Workload) (images []string) {
 	for _, c := range containers(&w.Template.Spec) {
 		images = append(images, c.Image)
 	}
 	return images
 }
 
-func checkReferences(standby site, w *member.Workload, replicas int32, missing reporter, f *findings) {
+func checkReferences(standby site, w *workload.Workload, replicas int32, missing reporter, f *findings) {
 	require := func(have read[sets.Set[string]], kind, prefix, name string) {
 		if name == "" {
 			return

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // read is something read from a cluster, or the error in its place.
@@ -50,7 +50,7 @@ type cluster struct {
 	storageClasses, priorityClasses, runtimeClasses read[sets.Set[string]]
 
 	gitOps    read[[]gitOpsObject]
-	operators read[[]member.Workload]
+	operators read[[]workload.Workload]
 	longhorn  read[*longhorn]
 }
 
@@ -58,13 +58,13 @@ type cluster struct {
 type site struct {
 	*cluster
 
-	workloads read[[]member.Workload]
+	workloads read[[]workload.Workload]
 	// These hold namespace/name.
 	serviceAccounts, configMaps, claims read[sets.Set[string]]
 	quotas                              read[[]corev1.ResourceQuota]
 }
 
-func (s site) workload(ref v1.WorkloadRef) *member.Workload {
+func (s site) workload(ref v1.WorkloadRef) *workload.Workload {
 	for n := range s.workloads.value {
 		if w := &s.workloads.value[n]; w.Ref() == ref {
 			return w
@@ -75,7 +75,7 @@ func (s site) workload(ref v1.WorkloadRef) *member.Workload {
 
 // raise is a workload that a failover would start, and what each cluster made of a dry run of its pod.
 type raise struct {
-	*member.Workload
+	*workload.Workload
 
 	count                int32
 	onPrimary, onStandby read[*corev1.Pod]
@@ -89,7 +89,7 @@ func (r raise) pod() *corev1.Pod {
 	return podOf(r.Workload)
 }
 
-func podOf(w *member.Workload) *corev1.Pod {
+func podOf(w *workload.Workload) *corev1.Pod {
 	template := w.Template.DeepCopy()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: w.Namespace, Name: "driftguard-preflight", Labels: template.Labels, Annotations: template.Annotations,
@@ -102,6 +102,6 @@ func podOf(w *member.Workload) *corev1.Pod {
 	return pod
 }
 
-func claimName(w *member.Workload, claim corev1.PersistentVolumeClaim, ordinal int32) string {
+func claimName(w *workload.Workload, claim corev1.PersistentVolumeClaim, ordinal int32) string {
 	return fmt.Sprintf("%s-%s-%d", claim.Name, w.Name, ordinal)
 }

@@ -20,7 +20,8 @@ func checkSyncWindow(s *snapshot, f *findings) {
 			if !slices.ContainsFunc(workloads, o.deploys) {
 				continue
 			}
-			if watched = true; o.failure != "" {
+			watched = true
+			if o.failure != "" {
 				failures = append(failures, o.failure)
 				cause, fix := likelyCause(s, o.failure)
 				f.warn(o.name, fix, "on %s is failing, %s: %s", c.name, cause, o.failure)

@@ -128,11 +128,12 @@ func (c *Copy) write(ctx context.Context, client kubernetes.Interface) error {
 	}
 	maps.Copy(c.configMap.Data, c.edits)
 	configMaps := client.CoreV1().ConfigMaps(c.configMap.Namespace)
+	var err error
 	if c.configMap.ResourceVersion == "" {
-		_, err := configMaps.Create(ctx, c.configMap, metav1.CreateOptions{FieldManager: v1.FieldManager})
-		return err
+		c.configMap, err = configMaps.Create(ctx, c.configMap, metav1.CreateOptions{FieldManager: v1.FieldManager})
+	} else {
+		c.configMap, err = configMaps.Update(ctx, c.configMap, metav1.UpdateOptions{FieldManager: v1.FieldManager})
 	}
-	_, err := configMaps.Update(ctx, c.configMap, metav1.UpdateOptions{FieldManager: v1.FieldManager})
 	return err
 }
 

@@ -71,7 +71,7 @@ func (k *Keeper) wakeOnEdits(_ context.Context, queue fleet.Queue) error {
 func (k *Keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	key, now := req.NamespacedName, time.Now()
 	entry := k.Fleet.Get(key)
-	if entry == nil || entry.Fault != nil || entry.Instance.Invalid() || k.Pool.Connecting(entry.Instance.Clusters()...) {
+	if entry == nil || entry.SpecError != nil || entry.Instance.Invalid() || k.Pool.Connecting(entry.Instance.Clusters()...) {
 		return reconcile.Result{}, nil
 	}
 	samples := k.Pool.Cached(entry.Scope, entry.Instance.Clusters()...)

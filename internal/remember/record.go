@@ -87,7 +87,8 @@ func (s subject) find(name v1.ClusterName, uid types.UID) (found v1.ClusterName,
 func (c *Copy) memory(s subject) *memory.Copy {
 	kept := &memory.Copy{Damaged: c.damaged}
 	if c.record != nil {
-		if kept.Record = c.record.about(s); kept.Record == nil {
+		kept.Record = c.record.about(s)
+		if kept.Record == nil {
 			return kept
 		}
 	}

@@ -25,11 +25,12 @@ type Store struct {
 	seen map[types.NamespacedName]map[v1.ClusterName]sighting
 }
 
-// sighting is the result of a read. It holds for as long as the member's stamp stays the same.
+// sighting is the result of a read or a write. It holds for as long as the member shows one of its stamps.
 type sighting struct {
-	stamp member.Stamp
-	copy  Copy
-	err   error
+	// written is the stamp that a write of ours brings about, which is no news.
+	stamp, written member.Stamp
+	copy           Copy
+	err            error
 }
 
 func (s *Store) stamp(key types.NamespacedName, cluster v1.ClusterName) member.Stamp {
@@ -57,7 +58,8 @@ func (s *Store) last(key types.NamespacedName, cluster v1.ClusterName) (sighting
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	seen, ok := s.seen[key][cluster]
-	return seen, ok && seen.stamp == s.stamp(key, cluster)
+	now := s.stamp(key, cluster)
+	return seen, ok && (now == seen.stamp || now == seen.written)
 }
 
 func (s *Store) forget(key types.NamespacedName) {
@@ -67,7 +69,8 @@ func (s *Store) forget(key types.NamespacedName) {
 }
 
 func (s *Store) read(ctx context.Context, key types.NamespacedName, cluster v1.ClusterName) sighting {
-	seen := sighting{stamp: s.stamp(key, cluster)}
+	stamp := s.stamp(key, cluster)
+	seen := sighting{stamp: stamp, written: stamp}
 	seen.err = s.Pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) (err error) {
 		seen.copy, err = Read(ctx, c, key)
 		return err
@@ -84,11 +87,16 @@ func (s *Store) write(ctx context.Context, key types.NamespacedName, cluster v1.
 	if len(c.edits) == 0 {
 		return nil
 	}
-	stamp := s.stamp(key, cluster)
+	stamp, creates := s.stamp(key, cluster), c.configMap.ResourceVersion == ""
 	if err := s.Pool.Call(ctx, cluster, c.write); err != nil {
 		return err
 	}
-	s.saw(key, cluster, sighting{stamp: stamp, copy: c})
+	seen := sighting{stamp: stamp, written: stamp.Written(c.configMap.ResourceVersion), copy: c}
+	if creates {
+		// The stamp of no ConfigMap comes back when it is deleted.
+		seen.stamp = seen.written
+	}
+	s.saw(key, cluster, seen)
 	return nil
 }
 

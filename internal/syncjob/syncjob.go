@@ -3,27 +3,18 @@ package syncjob
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/engine"
 )
-
-// Name names the Job that an operation runs from a CronJob. It is the same on
-// every attempt, so a repeated step starts no second Job.
-func Name(operation types.UID, cronJob string) string {
-	sum := sha256.Sum256([]byte(operation))
-	return fmt.Sprintf("%s-%x", strings.ReplaceAll(cronJob, ".", "-"), sum[:4])
-}
 
 // LastGood returns the moment by which every CronJob that copies from the primary had
 // last succeeded, on its schedule or for an operation. It is zero if there is no such
@@ -46,7 +37,7 @@ func LastGood(ctx context.Context, hub client.Reader, instance rules.Instance) (
 		successes[n] = later(time.Time{}, cronJob.Status.LastSuccessfulTime)
 		for _, job := range jobs.Items {
 			// Only a Job that succeeded has a completion time.
-			if slices.ContainsFunc(job.OwnerReferences, func(owner metav1.OwnerReference) bool { return job.Name == Name(owner.UID, ref.Name) }) {
+			if slices.ContainsFunc(job.OwnerReferences, func(owner metav1.OwnerReference) bool { return job.Name == engine.JobName(owner.UID, ref.Name) }) {
 				successes[n] = later(successes[n], job.Status.CompletionTime)
 			}
 		}

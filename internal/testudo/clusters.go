@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -61,7 +62,7 @@ func (s *Source) credentials(c *cluster) (*rest.Config, *member.Fault) {
 	if err != nil || server.Scheme != "https" || server.User != nil || spec.Token == "" {
 		return nil, member.Faultf(v1.ReasonInvalidKubeconfig, "the Cluster needs spec.kubeConfig, or an https spec.endpoint with spec.token")
 	}
-	if !s.SkipTLSVerify {
+	if !s.skipTLSVerify {
 		return nil, member.Faultf(v1.ReasonBadCertificate, "a Cluster with spec.token has no CA to verify its server by; give it spec.kubeConfig, or pass --testudo-insecure-skip-tls-verify")
 	}
 	// A JWT has dots, which base64 has not.
@@ -72,7 +73,7 @@ func (s *Source) credentials(c *cluster) (*rest.Config, *member.Fault) {
 	return &rest.Config{Host: server.String(), BearerToken: token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, nil
 }
 
-// loadMembers runs in turn with the feed's handlers.
+// loadMembers runs in turn with the loader's handlers.
 func (s *Source) loadMembers(ctx context.Context) {
 	endpoints, err := s.Endpoints(ctx)
 	if err != nil {
@@ -86,7 +87,7 @@ func (s *Source) loadMembers(ctx context.Context) {
 		}
 		if s.departed[m.Name].IsZero() {
 			s.departed[m.Name] = time.Now()
-			time.AfterFunc(farewell, func() { s.feed.Do(func() { s.loadMembers(ctx) }) })
+			time.AfterFunc(farewell, func() { s.loader.Do(func() { s.loadMembers(ctx) }) })
 		}
 		if time.Since(s.departed[m.Name]) < farewell {
 			endpoints = append(endpoints, member.Endpoint{Name: m.Name, Leaving: true})
@@ -97,20 +98,20 @@ func (s *Source) loadMembers(ctx context.Context) {
 	s.Pool.Set(endpoints)
 }
 
-// Hold implements enforce.Registry.
-func (*Source) Hold(context.Context, v1.ClusterName) error { return nil }
+// Retain implements fleet.Members.
+func (*Source) Retain(context.Context, v1.ClusterName) error { return nil }
 
-// Release implements enforce.Registry.
+// Release implements fleet.Members.
 func (*Source) Release(context.Context, v1.ClusterName) error { return nil }
 
-// Report implements enforce.Registry. With no status to write, a change goes to the log and to the member's instances.
-func (s *Source) Report(ctx context.Context, name v1.ClusterName, _ member.Health, enforcement *member.Fault) error {
-	c := enforcement.Condition(v1.ConditionEnforcing, v1.ReasonProbeSucceeded, "")
-	if last, _ := s.reported.Swap(name, c.Reason); last == c.Reason {
+// Report implements fleet.Members. With no status to write, a change goes to the log and to the member's instances.
+func (s *Source) Report(ctx context.Context, name v1.ClusterName, _ member.Health, c metav1.Condition) error {
+	last, _ := s.reported.Swap(name, c.Reason)
+	if last == c.Reason {
 		return nil
 	}
-	log.FromContext(ctx).Info("member enforcement changed", "member", name, "enforcing", c.Status, "reason", c.Reason, "cause", c.Message)
-	if enforcement != nil && s.Fleet != nil {
+	log.FromContext(ctx).Info("member enforcement changed", "cluster", name, "enforcing", c.Status, "reason", c.Reason, "cause", c.Message)
+	if c.Status != metav1.ConditionTrue && s.Fleet != nil {
 		for _, entry := range s.Fleet.On(name) {
 			s.Events.Eventf(entry.Object, "Warning", string(v1.ReasonNotEnforcing), "%s (%s): %s", name, c.Reason, c.Message)
 		}

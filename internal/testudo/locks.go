@@ -81,7 +81,7 @@ func (s *Source) judge(ctx context.Context, req reconcile.Request) (reconcile.Re
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	}
 	s.locks.Store(req.NamespacedName, lock{entry.Object.GetUID(), entry.Instance.PrimaryCluster, reason})
-	s.feed.Do(func() { s.loadInstance(ctx, req.NamespacedName) })
+	s.loader.Do(func() { s.loadInstance(ctx, req.NamespacedName) })
 
 	select {
 	case <-s.elected:

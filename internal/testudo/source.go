@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -24,35 +21,37 @@ import (
 	"driftguard.io/driftguard/internal/member"
 )
 
-// SystemNamespaces are sampled if a scope covers them, and never enforced: a lock there could keep a cluster from recovering.
-var SystemNamespaces = []string{metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease", "velero"}
-
-// Source feeds the fleet and the pool from Testudo's objects.
+// Source fills the fleet and the pool from Testudo's objects.
 type Source struct {
-	AllowUnsafeKubeconfig bool
-	// SkipTLSVerify allows the Clusters that have only a token.
-	SkipTLSVerify bool
-	// Users are patterns for the user names of Testudo and Velero.
-	Users []string
+	fleet.Hub
 
-	Fleet       *fleet.Index
-	Pool        *member.Pool
-	Events      record.EventRecorder
-	Cache, Live client.Reader
+	// skipTLSVerify allows the Clusters that have only a token.
+	skipTLSVerify bool
+	// users are patterns for the user names of Testudo and Velero.
+	users []string
 
-	feed     fleet.Feed
+	loader   fleet.Loader
 	elected  <-chan struct{}
 	departed map[v1.ClusterName]time.Time
 	// locks holds a lock for each instance in which this replica has seen drift, and reported each member's last reason.
 	locks, reported sync.Map
 }
 
-// Setup registers the source with a manager.
+// Name implements fleet.Source.
+func (*Source) Name() string { return "testudo" }
+
+// Namespaced implements fleet.Source.
+func (*Source) Namespaced() bool { return false }
+
+// Attach implements fleet.Source.
+func (s *Source) Attach(hub fleet.Hub) { s.Hub = hub }
+
+// Setup implements fleet.Source.
 func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 	s.elected, s.departed = mgr.Elected(), map[v1.ClusterName]time.Time{}
 	// Until the first full load every change is part of it.
 	on := func(kind Kind, handle func(client.ObjectKey)) error {
-		return s.feed.On(ctx, mgr.GetCache(), kind.New(), func(key client.ObjectKey) {
+		return s.loader.On(ctx, mgr.GetCache(), kind.New(), func(key client.ObjectKey) {
 			if s.Pool.Loaded() {
 				handle(key)
 			}
@@ -66,7 +65,7 @@ func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 	); err != nil {
 		return fmt.Errorf("watching Testudo's kinds; is Testudo installed? %w", err)
 	}
-	return errors.Join(s.setupLocks(mgr), mgr.Add(s.feed.Then(func(ctx context.Context) {
+	return errors.Join(s.setupLocks(mgr), mgr.Add(s.loader.Then(func(ctx context.Context) {
 		s.loadInstances(ctx, metav1.NamespaceAll)
 		s.loadMembers(ctx)
 	})))
@@ -77,17 +76,14 @@ func (s *Source) Fetch(ctx context.Context, key types.NamespacedName) (*fleet.En
 	return s.read(ctx, s.Live, key)
 }
 
-// Moves implements fleet.Source. Testudo scales under the Cluster's credentials, which are also ours.
-func (s *Source) Moves(user string, m *member.Member) bool {
-	return user == m.Health().Identity || s.IsTestudo(user)
+// Operator implements fleet.Admission. Testudo scales under the Cluster's credentials, which are also ours.
+func (s *Source) Operator(m *member.Member) fleet.Operator {
+	return fleet.Operator{User: m.Health().Identity, Helpers: s.users}
 }
 
-// IsTestudo reports whether a user name is Testudo's or Velero's.
-func (s *Source) IsTestudo(user string) bool {
-	return slices.ContainsFunc(s.Users, func(pattern string) bool {
-		matches, _ := path.Match(pattern, user)
-		return matches
-	})
+// Unguarded implements fleet.Admission. A scope can cover every namespace, and a lock in these could keep a cluster from recovering.
+func (s *Source) Unguarded() []string {
+	return []string{s.Namespace, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease", "velero"}
 }
 
 func (s *Source) read(ctx context.Context, reader client.Reader, key types.NamespacedName) (*fleet.Entry, error) {
@@ -115,7 +111,7 @@ func (s *Source) loadInstance(ctx context.Context, key types.NamespacedName) {
 func (s *Source) loadInstances(ctx context.Context, namespace string) {
 	flying, flyingErr := InFlight(ctx, s.Cache, namespace)
 	objects, err := KindInstance.List(ctx, s.Cache, namespace)
-	if err = errors.Join(err, flyingErr); err != nil {
+	if err := errors.Join(err, flyingErr); err != nil {
 		log.FromContext(ctx).Error(err, "loading the instances")
 		return
 	}
@@ -154,8 +150,8 @@ func (s *Source) compile(ctx context.Context, object *unstructured.Unstructured,
 	entry.OverrideEnd, _ = rules.OverrideEnd(di.Annotations, time.Now())
 	var err error
 	entry.Scope, err = drift.NewScope(di.Spec.Namespaces, di.Spec.LabelSelector)
-	if err = errors.Join(shapeErr, err); err != nil {
-		entry.Scope, entry.Fault = drift.Nothing(), member.Faultf(v1.ReasonInvalidSpec, "%.1000s", err)
+	if err := errors.Join(shapeErr, err); err != nil {
+		entry.Scope, entry.SpecError = drift.Nothing(), fleet.InvalidSpec(err)
 	}
 	if reason := s.lockOf(entry); reason != "" && !entry.Instance.Invalid() {
 		entry.Instance.LockedBy = reason

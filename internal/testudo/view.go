@@ -56,7 +56,7 @@ func Rules(di *v1.DisasterInstance, flying []*Operation) rules.Instance {
 		i.Standing = v1.Standing{FSMState: v1.StateFailingOver}
 		i.ActiveOperation = &v1.ActiveOperation{Name: moving.Name, UID: moving.UID, Type: moving.Spec.OperationType}
 	case i.Moving():
-		i.ActiveOperation = &v1.ActiveOperation{Name: "that made it " + string(i.FSMState), Type: "operation"}
+		// Its operation has ended or is gone, and the state alone keeps hands off.
 	case !i.Steady() && !i.Locked():
 		// Testudo is setting the instance up, or has given up on it, and the roles say nothing yet.
 		i.Standing = v1.Standing{

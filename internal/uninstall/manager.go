@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/member"
 )
 
 const (
@@ -25,16 +25,17 @@ const (
 // stopManager comes first, because a running manager restores a deleted configuration.
 func (u *Uninstaller) stopManager(ctx context.Context) error {
 	namespace := u.Namespace
-	var scale autoscalingv1.Scale
-	err := u.Hub.AppsV1().RESTClient().Patch(types.MergePatchType).
-		Namespace(namespace).Resource("deployments").Name(deployment).SubResource("scale").
-		Param("fieldManager", v1.FieldManager).Body([]byte(`{"spec":{"replicas":0}}`)).Do(ctx).Into(&scale)
+	answer, err := member.ScaleAndGet(ctx, u.Hub, v1.Workload{WorkloadRef: v1.WorkloadRef{Kind: v1.KindDeployment, Namespace: namespace, Name: deployment}})
 	if apierrors.IsNotFound(err) {
 		fmt.Fprintf(u.Out, "There is no Deployment %s/%s to stop.\n", namespace, deployment)
 		return nil
 	}
 	if err != nil {
 		return err
+	}
+	scale, ok := answer.(*autoscalingv1.Scale)
+	if !ok {
+		return fmt.Errorf("the hub answered the scale of %s with a %T", deployment, answer)
 	}
 	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, stopTimeout, true, func(ctx context.Context) (bool, error) {
 		pods, err := u.Hub.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})

@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/enforce"
+	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
 )
 
@@ -25,17 +27,11 @@ const (
 	reasonLeftBehind  v1.Reason = "WebhookLeftBehind"
 )
 
-// Registry lists the members, and keeps what became of each.
-type Registry interface {
-	enforce.Registry
-	Endpoints(ctx context.Context) ([]member.Endpoint, error)
-}
-
 // Uninstaller stops the manager and removes the members' webhook configurations.
 type Uninstaller struct {
 	Hub kubernetes.Interface
 	// Source needs a client that reads from the API server.
-	Source    Registry
+	Source    fleet.Members
 	Namespace string
 	// MemberTimeout is how long a member has to answer.
 	MemberTimeout time.Duration
@@ -52,13 +48,13 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 		return fmt.Errorf("listing the members: %w", err)
 	}
 
-	outcomes := make([]*member.Fault, len(endpoints))
+	outcomes := make([]metav1.Condition, len(endpoints))
 	var wg sync.WaitGroup
 	for n, e := range endpoints {
 		wg.Go(func() {
-			outcomes[n] = member.Faultf(reasonUninstalled, "the webhook configuration is removed")
+			outcomes[n] = enforce.NotEnforcing(reasonUninstalled, "the webhook configuration is removed")
 			if err := u.remove(ctx, e); err != nil {
-				outcomes[n] = member.Faultf(reasonLeftBehind,
+				outcomes[n] = enforce.NotEnforcing(reasonLeftBehind,
 					"the webhook configuration stays: %s. Remove it with: kubectl driftguard cleanup --context CONTEXT", member.Classify(err))
 			}
 		})
@@ -67,7 +63,7 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 
 	var failures []error
 	for n, e := range endpoints {
-		fmt.Fprintf(u.Out, "%s: %s\n", e.Name, outcomes[n])
+		fmt.Fprintf(u.Out, "%s: %s\n", e.Name, outcomes[n].Message)
 		if err := u.release(ctx, e.Name, outcomes[n]); err != nil {
 			failures = append(failures, fmt.Errorf("releasing MemberCluster %s: %w", e.Name, err))
 		}
@@ -90,7 +86,7 @@ func (u *Uninstaller) remove(ctx context.Context, e member.Endpoint) error {
 
 // release leaves the outcome on the MemberCluster, which outlives the Job's log
 // and would otherwise go on saying that the member is enforcing.
-func (u *Uninstaller) release(ctx context.Context, name v1.ClusterName, outcome *member.Fault) error {
+func (u *Uninstaller) release(ctx context.Context, name v1.ClusterName, outcome metav1.Condition) error {
 	health := member.Health{Fault: member.Faultf(reasonUninstalled, "driftguard is uninstalled")}
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		if err := u.Source.Report(ctx, name, health, outcome); client.IgnoreNotFound(err) != nil {

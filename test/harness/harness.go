@@ -36,6 +36,9 @@ var ctx = context.Background()
 
 // Run runs a suite. The timeout is generous because no spec measures speed.
 func Run(t *testing.T, name string) {
+	if testing.Short() {
+		t.Skip("-short leaves out what needs a cluster or another program")
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)

@@ -1,4 +1,4 @@
-package operation
+package engine
 
 import (
 	"context"
@@ -14,10 +14,9 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/memory"
-	"driftguard.io/driftguard/internal/remember"
 )
 
-// This file is the model's side of the world interface, and checks the invariants where they would break.
+// This file is the model's side of the World interface, and checks the invariants where they would break.
 
 var (
 	errLost    = errors.New("lost")
@@ -55,14 +54,15 @@ func (m *model) act() error {
 
 func (m *model) Now() time.Time { return m.now }
 
-func (m *model) Announce(v1.Reason, string) {
+func (m *model) ReportFence(_ context.Context, report ReportFence) {
+	if report.Done == "" {
+		return
+	}
 	m.seen["fenced"]++
 	if m.instance.FencedCluster == m.instance.PrimaryCluster {
 		m.seen["fenced in mid-move"]++
 	}
 }
-
-func (*model) ShowFence(error) {}
 
 func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 	if err := m.act(); err != nil {
@@ -82,7 +82,7 @@ func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 	return nil
 }
 
-func (m *model) Sample(_ context.Context, focus remember.Focus) drift.Samples {
+func (m *model) Sample(_ context.Context, focus Sample) drift.Samples {
 	samples := drift.Samples{}
 	for name, c := range m.clusters {
 		if c.lost {
@@ -110,17 +110,17 @@ func (m *model) Sample(_ context.Context, focus remember.Focus) drift.Samples {
 	return samples
 }
 
-func (m *model) Persist(_ context.Context, clusters []v1.ClusterName) {
-	for _, name := range clusters {
+func (m *model) Persist(_ context.Context, action Persist) {
+	for _, name := range action.Clusters {
 		if c := m.clusters[name]; !c.lost && m.instance.Supersedes(c.record) {
 			c.record = new(m.instance.Kept())
 		}
 	}
 }
 
-func (m *model) Scale(_ context.Context, name v1.ClusterName, workloads []v1.Workload) (refusal error) {
-	c := m.clusters[name]
-	for _, w := range workloads {
+func (m *model) Scale(_ context.Context, action Scale) (refusal error) {
+	name, c := action.Cluster, m.clusters[action.Cluster]
+	for _, w := range action.Workloads {
 		if err := m.act(); err != nil {
 			return err
 		}
@@ -179,14 +179,14 @@ func (m *model) checkRaise(name v1.ClusterName, at int) {
 	}
 }
 
-func (m *model) Remembered(context.Context, []v1.ClusterName) (workloads []v1.Workload, _ error) {
+func (m *model) ReadRemembered(context.Context, ReadRemembered) (workloads []v1.Workload, _ error) {
 	for ref, replicas := range m.remembered {
 		workloads = append(workloads, v1.Workload{WorkloadRef: ref, Replicas: replicas})
 	}
 	return workloads, nil
 }
 
-func (m *model) Obstacles(context.Context) []v1.Finding {
+func (m *model) CheckReadiness(context.Context) []v1.Finding {
 	return make([]v1.Finding, oneOf(m, 0, 0, 0, 1))
 }
 
@@ -195,25 +195,26 @@ type jobKey struct {
 	cronJob   string
 }
 
-func (m *model) Schedule(_ context.Context, _ []string, operation types.UID) ([]string, error) {
+func (m *model) Schedule(_ context.Context, action Schedule) ([]string, error) {
 	if err := m.act(); err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(m.jobs, func(key jobKey, state jobState) bool { return state == jobRunning && key.operation != operation })
+	maps.DeleteFunc(m.jobs, func(key jobKey, state JobState) bool { return state == JobRunning && key.operation != action.Operation })
 	return nil, nil
 }
 
-func (m *model) Job(_ context.Context, op *v1.DisasterOperation, cronJob string) (jobState, error) {
-	return max(jobDue, m.jobs[jobKey{op.UID, cronJob}]), nil
+func (m *model) ReadJob(_ context.Context, op *v1.DisasterOperation, action ReadJob) (JobState, error) {
+	return max(JobDue, m.jobs[jobKey{op.UID, action.CronJob}]), nil
 }
 
-func (m *model) StartJob(_ context.Context, op *v1.DisasterOperation, cronJob string) error {
+func (m *model) StartJob(_ context.Context, op *v1.DisasterOperation, action StartJob) error {
+	cronJob := action.CronJob
 	if err := m.act(); err != nil {
 		return err
 	}
 	m.syncStarts(v1.ClusterName(cronJob))
 	m.seen[string(op.Status.CurrentStep)]++
-	m.jobs[jobKey{op.UID, cronJob}] = jobRunning
+	m.jobs[jobKey{op.UID, cronJob}] = JobRunning
 	source := m.clusters[v1.ClusterName(cronJob)]
 	m.synced[op.UID] = source.lost || source.pods == [2]int32{}
 	return nil

@@ -1,4 +1,4 @@
-package operation
+package engine
 
 import (
 	"context"
@@ -20,14 +20,13 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/memory"
-	"driftguard.io/driftguard/internal/remember"
 )
 
 var histories = flag.Uint64("histories", 10_000, "how many seeds the model test plays")
 
 var config = v1.DisasterConfigSpec{SourceCluster: "east", TargetCluster: "west"}
 
-// model is two clusters and a hub in memory, run by the real rules and the real passes.
+// model is two clusters and a hub in memory, run by the real rules and the real engine.
 type model struct {
 	t    *testing.T
 	rand *rand.Rand
@@ -39,7 +38,7 @@ type model struct {
 	instance   rules.Instance
 	operations []v1.DisasterOperation
 	last       v1.DisasterOperationStatus
-	jobs       map[jobKey]jobState
+	jobs       map[jobKey]JobState
 	remembered map[v1.WorkloadRef]int32
 	callsLeft  int
 
@@ -51,6 +50,9 @@ type model struct {
 
 func TestRandomHistories(t *testing.T) {
 	const shards = 2
+	if testing.Short() {
+		*histories = min(*histories, 3000)
+	}
 	for shard := range uint64(shards) {
 		t.Run(fmt.Sprint("shard ", shard), func(t *testing.T) {
 			t.Parallel()
@@ -81,7 +83,7 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	m := &model{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), log: []string{fmt.Sprint("seed ", seed)}, seen: seen, now: time.Unix(0, 0),
 		clusters: map[v1.ClusterName]*cluster{"east": {replicas: [2]int32{1, 3}, pods: [2]int32{1, 3}, dirty: true}, "west": {}},
-		jobs:     map[jobKey]jobState{}, remembered: map[v1.WorkloadRef]int32{}, synced: map[types.UID]bool{},
+		jobs:     map[jobKey]JobState{}, remembered: map[v1.WorkloadRef]int32{}, synced: map[types.UID]bool{},
 	}
 	m.instance = rules.Instance{Name: "shop", Mode: oneOf(m, v1.ModeEnforce, v1.ModeEnforce, v1.ModeStrict, v1.ModeWarn), Sync: v1.Sync{
 		CronJobs:  []v1.SyncCronJob{{Name: "east", FromCluster: "east", Type: v1.SyncData}, {Name: "west", FromCluster: "west", Type: v1.SyncData}},
@@ -101,7 +103,7 @@ func (m *model) require(ok bool, format string, args ...any) {
 }
 
 func (m *model) sample() drift.Samples {
-	return m.Sample(context.Background(), remember.Focus{PodsOn: m.instance.SecondaryCluster})
+	return m.Sample(context.Background(), Sample{PodsOn: m.instance.SecondaryCluster})
 }
 
 // play lets one thing happen, and then gives the two controllers a few turns in any order.
@@ -135,7 +137,7 @@ func (m *model) play() {
 	case n < 20:
 		m.mishap(name)
 	default:
-		m.tick(oneOf(m, time.Second, time.Second, time.Second, 2*time.Hour), oneOf(m, jobSucceeded, jobSucceeded, jobFailed))
+		m.tick(oneOf(m, time.Second, time.Second, time.Second, 2*time.Hour), oneOf(m, JobSucceeded, JobSucceeded, JobFailed))
 	}
 	for range m.rand.IntN(6) {
 		switch m.rand.IntN(5) {
@@ -191,7 +193,7 @@ func (m *model) recreate() {
 	if rules.DeleteInstance(m.instance, nil).Answer == rules.Reject {
 		return
 	}
-	m.Persist(context.Background(), m.instance.Clusters())
+	m.Persist(context.Background(), Persist{m.instance.Clusters()})
 	// The deletion's warning has said so if the record goes with the instance.
 	if !slices.ContainsFunc(m.instance.Clusters(), func(name v1.ClusterName) bool {
 		return reflect.DeepEqual(m.clusters[name].record, new(m.instance.Kept()))
@@ -207,7 +209,7 @@ func (m *model) recreate() {
 func (m *model) keeper() {
 	m.log = append(m.log, "keeper")
 	samples := m.sample()
-	m.Persist(context.Background(), samples.Readable())
+	m.Persist(context.Background(), Persist{samples.Readable()})
 	for name, c := range m.clusters {
 		if m.instance.Spends(name, samples) {
 			m.seen["promotion spent"]++
@@ -272,14 +274,14 @@ func (m *model) submit(spec v1.DisasterOperationSpec, raced bool) bool {
 	return true
 }
 
-func (m *model) tick(d time.Duration, jobsEnd jobState) {
+func (m *model) tick(d time.Duration, jobsEnd JobState) {
 	m.log = append(m.log, "tick "+d.String())
 	m.now = m.now.Add(d)
 	for _, c := range m.clusters {
 		c.pods = c.replicas
 	}
 	for key, state := range m.jobs {
-		if state == jobRunning {
+		if state == JobRunning {
 			m.jobs[key] = jobsEnd
 		}
 	}
@@ -337,12 +339,12 @@ func (m *model) guard() {
 func (m *model) runner(callsBeforeCrash int) {
 	m.callsLeft = callsBeforeCrash
 	m.log = append(m.log, "runner")
-	p := pass{world: m, instance: m.instance, exists: true}
+	state := State{Instance: m.instance, Exists: true}
 	for n := range m.operations {
-		p.operations = append(p.operations, m.operations[n].DeepCopy())
+		state.Operations = append(state.Operations, m.operations[n].DeepCopy())
 	}
 	due := m.fenceIsDue()
-	if err := p.run(context.Background()); m.callsLeft < 0 {
+	if err := Run(context.Background(), m, state); m.callsLeft < 0 {
 		m.seen["crash"]++
 	} else {
 		m.require(err == nil || errors.Is(err, errRefused), "a pass fails: %v", err)
@@ -376,7 +378,7 @@ func (m *model) settle() {
 	for turn := 0; turn < 4 || len(m.operations) > 0 || m.instance.ActiveOperation != nil; turn++ {
 		m.require(turn < 100, "the operations never end")
 		m.runner(math.MaxInt)
-		m.tick(time.Second, jobSucceeded)
+		m.tick(time.Second, JobSucceeded)
 		m.guard()
 		m.keeper()
 		m.checkWriters()
@@ -394,7 +396,7 @@ func (m *model) followAdvice() {
 			return
 		}
 		m.require(round < 3, "the advice leads nowhere")
-		ways := m.instance.Ways(m.sample())
+		ways := m.instance.Remedies(m.sample())
 		m.require(len(ways) > 0, "there is no advice")
 		remedy := oneOf(m, ways...)
 		if round > 0 && m.last.Reason == v1.ReasonNothingToRun {

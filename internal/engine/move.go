@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/guard/rules"
+)
+
+// scale passes once the counts are set, and tries again after a refusal.
+func (t *turn) scale(cluster v1.ClusterName, workloads []v1.Workload) result {
+	action, err := t.seen.scale(cluster, workloads)
+	if action != nil {
+		return need(action)
+	}
+	if err != nil {
+		return retrying(err)
+	}
+	return passed
+}
+
+// stop zeroes the cluster being left, for a move that must leave nothing running there.
+func (t *turn) stop() result {
+	from, left := t.move().From, t.left()
+	if left.Err != nil {
+		return retrying(left.Err)
+	}
+	safe, unsafe := left.Zeroable()
+	if len(unsafe) > 0 {
+		return failed(v1.ReasonDeletesClaims, "%s", rules.WhyUnstoppable(from, unsafe))
+	}
+	if r := t.scale(from, zeroes(safe)); !r.passed() {
+		return r
+	}
+	return done("%s is scaled to zero", from)
+}
+
+func (t *turn) scaleDown() result {
+	if !t.op.Spec.Force {
+		return t.stop()
+	}
+	move, left := t.move(), t.left()
+	safe, unsafe := left.Zeroable()
+	if !move.Fence && left.Err == nil {
+		action, err := t.seen.scale(move.From, zeroes(safe))
+		if action != nil {
+			return need(action)
+		}
+		if err == nil && len(unsafe) == 0 {
+			return done("%s is scaled to zero", move.From)
+		}
+	}
+	if r := t.recordFence(); !r.passed() {
+		return r
+	}
+	if len(unsafe) > 0 {
+		return done("%s is not zeroed, as that would delete its claims; the fence on %s stays until it stops", rules.List(unsafe), move.From)
+	}
+	return done("%s could not be stopped, and is to be fenced", move.From)
+}
+
+// recordFence waits for the fence to be on the instance, since it has to outlive the operation.
+func (t *turn) recordFence() result {
+	move := t.move()
+	move.Fence = true
+	if t.Instance.FencedCluster != move.From {
+		return waiting("recording a fence on %s", move.From)
+	}
+	return passed
+}
+
+func (t *turn) waitStopped() result {
+	move, left := t.move(), t.left()
+	// Warn mode and overrides let somebody raise it again meanwhile.
+	if r := t.stop(); !r.passed() {
+		return r
+	}
+	// The status leaves out terminating pods, which still write.
+	if pods := left.PodsOf(slices.Concat(toStop(move), left.PodOwners())); len(pods) > 0 {
+		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
+	}
+	// Until its controller has seen the zero, a workload may be about to get a pod.
+	if len(left.Unsettled) > 0 {
+		return waiting("waiting for %d workload(s) on %s to stop: %s", len(left.Unsettled), move.From, rules.List(left.Unsettled))
+	}
+	if left.Role() == drift.Active {
+		return waiting("%s was running again, and is scaled to zero", move.From)
+	}
+	return done("no pods of the workloads are left on %s", move.From)
+}
+
+func (t *turn) scaleUp() result {
+	move := t.move()
+	if r := t.checkStopped(); !r.passed() {
+		return r
+	}
+	if r := t.checkTarget(); !r.passed() {
+		return r
+	}
+	// The hold and the fence must not depend on the hub once the target runs.
+	if !t.seen.Persisted {
+		return need(Persist{t.seen.Samples.Readable()})
+	}
+	if r := t.scale(move.To, toRaise(move, t.target())); !r.passed() {
+		return r
+	}
+	return done("%s is scaled up", move.To)
+}
+
+// checkStopped looks at the cluster being left once more, since a final sync or a restart can lie between its stop and now.
+func (t *turn) checkStopped() result {
+	switch to, left := t.move().To, t.left(); {
+	case !t.Instance.SecondaryHasRun && to != t.Instance.PrimaryCluster:
+		return waiting("recording that %s is about to run", to)
+	case !t.op.Status.Plans(v1.StepScaleDown):
+		return passed
+	case left.Err == nil && t.op.Status.Plans(v1.StepWaitStopped):
+		return t.waitStopped()
+	case left.Err != nil || left.Role() == drift.Active:
+		return t.recordFence()
+	}
+	return passed
+}
+
+// swapRoles only waits: the instance reconciler swaps when it sees that this step has begun.
+func (t *turn) swapRoles() result {
+	if to := t.move().To; t.Instance.PrimaryCluster != to {
+		return waiting("recording %s as the primary", to)
+	}
+	return done("%s is the primary", t.Instance.PrimaryCluster)
+}
+
+func (t *turn) waitReady() result {
+	move, target := t.move(), t.target()
+	if r := t.checkTarget(); !r.passed() {
+		return r
+	}
+	if zeroed := toRaise(move, target); len(zeroed) > 0 {
+		return failed(v1.ReasonWorkloadsGone, "%s was to run on %s, but is at zero", rules.List(refsOf(zeroed)), move.To)
+	}
+	if target.Role() != drift.Active {
+		return failed(v1.ReasonWorkloadsGone, "nothing is running on %s any more", move.To)
+	}
+	if len(target.Unready) > 0 {
+		return waiting("waiting for %d workload(s) on %s to be ready: %s", len(target.Unready), move.To, rules.List(target.Unready))
+	}
+	return done("every workload on %s is ready", move.To)
+}
+
+// rollback gets one attempt. If that fails, a prompt repair serves better than more waiting.
+func (t *turn) rollback() result {
+	move, left, target := t.move(), t.left(), t.target()
+	hasPods := t.op.Status.Began(v1.StepScaleUp) && len(target.PodsOf(withoutSelectors(move.Raise))) > 0
+	if !move.TargetWasActive && (target.Role() == drift.Active || hasPods) {
+		return failed(v1.ReasonOperationFailed, "no rollback, as %s has been started meanwhile", move.To)
+	}
+	action, err := t.seen.scale(move.From, left.Raises(drift.Counts(move.Restore)))
+	if action != nil {
+		return need(action)
+	}
+	if err := cmp.Or(left.Err, err); err != nil {
+		return failed(v1.ReasonOperationFailed, "no rollback on %s: %.500s", move.From, err)
+	}
+	if gone := missing(refsOf(move.Restore), left); len(gone) > 0 {
+		return failed(v1.ReasonOperationFailed, "the rollback is incomplete, as %s no longer has %s", move.From, rules.List(gone))
+	}
+	return done("%s is back at its counts", move.From)
+}
+
+// whyNoRollback is for a failover that gives up when its target is running, or may be.
+func whyNoRollback(move *v1.Move, target drift.Sample) string {
+	if target.Err != nil {
+		return fmt.Sprintf("there is no rollback, as %s cannot be read and may be running", move.To)
+	}
+	if target.Role() != drift.Active {
+		return fmt.Sprintf("there is no rollback, as %s is the primary by now, though nothing runs there", move.To)
+	}
+	why := fmt.Sprintf("there is no rollback, as %s is running", move.To)
+	if unready := slices.Concat(target.Unready, refsOf(toRaise(move, target))); len(unready) > 0 {
+		why += "; not ready there: " + rules.List(unready)
+	}
+	return why
+}
