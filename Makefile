@@ -98,7 +98,7 @@ sandbox-tools: build
 demo: sandbox-tools ## Play a drift and its recovery on real API servers
 	@$(ASSETS) test/demo.sh
 
-sandbox-up: sandbox-tools ## Start an empty hub, east and west in the background; SOURCE=testudo, CONTROLLERS=real
+sandbox-up: sandbox-tools ## Start a hub, east and west with no instance, in the background; SOURCE=testudo, CONTROLLERS=real
 	@$(ASSETS) SOURCE=$(SOURCE) CONTROLLERS=$(CONTROLLERS) bin/sandbox up .sandbox
 
 sandbox-down: ## Stop them

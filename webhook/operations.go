@@ -8,6 +8,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -49,6 +51,9 @@ func (h *Hub) operation(ctx context.Context, req admission.Request) admission.Re
 		return h.Pool.Inspect(ctx, cluster, member.Inspection{Scope: entry.Scope})
 	})
 	response := h.Answer(req, what, Ruling{rules.Operation(instance, op.Spec, samples), entry, samples}, v1.ReasonOperationRefused)
+	if response.Allowed && !ptr.Deref(req.DryRun, false) {
+		log.FromContext(ctx).Info("admitted an operation", "instance", entry.Key().String(), "cluster", "hub", "operation", op.Name, "spec", op.Spec)
+	}
 	if di, ok := entry.Object.(*v1.DisasterInstance); ok && response.Allowed && op.Spec.OperationType == v1.OperationFailover {
 		response = response.WithWarnings(readinessWarnings(di.Status.Findings)...)
 	}

@@ -207,7 +207,7 @@ const (
 
 // WorkloadRef names a workload in either cluster.
 type WorkloadRef struct {
-	// Deployment or StatefulSet.
+	// The workload's kind, such as Deployment.
 	Kind Kind `json:"kind"`
 	// The workload's namespace.
 	Namespace string `json:"namespace"`

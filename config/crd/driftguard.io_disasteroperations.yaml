@@ -162,7 +162,7 @@ spec:
                           description: WorkloadRef names a workload in either cluster.
                           properties:
                             kind:
-                              description: Deployment or StatefulSet.
+                              description: The workload's kind, such as Deployment.
                               type: string
                             name:
                               description: The workload's name.
@@ -184,7 +184,7 @@ spec:
                             its pods, which can outlive it.
                           properties:
                             kind:
-                              description: Deployment or StatefulSet.
+                              description: The workload's kind, such as Deployment.
                               type: string
                             name:
                               description: The workload's name.
@@ -213,7 +213,7 @@ spec:
                       description: Workload is a workload and a replica count.
                       properties:
                         kind:
-                          description: Deployment or StatefulSet.
+                          description: The workload's kind, such as Deployment.
                           type: string
                         name:
                           description: The workload's name.
@@ -238,7 +238,7 @@ spec:
                       description: Workload is a workload and a replica count.
                       properties:
                         kind:
-                          description: Deployment or StatefulSet.
+                          description: The workload's kind, such as Deployment.
                           type: string
                         name:
                           description: The workload's name.

@@ -72,8 +72,10 @@ func (r Remedy) purpose(i Instance) string {
 		return "stop the running operation"
 	case r.Operation.Force:
 		return fmt.Sprintf("overwrite the data on %s with what %s has now", i.SecondaryCluster, i.PrimaryCluster)
-	case i.OneWay():
+	case i.OneWay() || len(i.Sync.CronJobs) == 0:
 		return fmt.Sprintf("stay on %s", i.PrimaryCluster)
+	case i.SyncHeld():
+		return fmt.Sprintf("sync from %s to %s, which overwrites whatever only %[2]s holds", i.PrimaryCluster, i.SecondaryCluster)
 	default:
 		return fmt.Sprintf("sync from %s to %s", i.PrimaryCluster, i.SecondaryCluster)
 	}
@@ -87,6 +89,8 @@ func movePurpose(i Instance, spec v1.DisasterOperationSpec) string {
 	}
 	if spec.Force {
 		purpose += " (" + CostOfForce(i.Other(to)) + ")"
+	} else if spec.SkipFinalSync {
+		purpose += fmt.Sprintf(" (writes on %s since the last sync are left behind)", i.Other(to))
 	}
 	return purpose
 }

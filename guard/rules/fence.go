@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -47,11 +48,11 @@ func WhyUnstoppable(cluster v1.ClusterName, refs []v1.WorkloadRef) string {
 
 // RetainCommand makes a StatefulSet keep its claims. It takes the cluster's name for that of its context.
 func RetainCommand(cluster v1.ClusterName, ref v1.WorkloadRef) string {
-	return fmt.Sprintf(`kubectl --context %s -n %s patch statefulset %s -p '{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenScaled":"Retain"}}}'`,
-		cluster, ref.Namespace, ref.Name)
+	return fmt.Sprintf(`kubectl --context %s -n %s patch %s %s -p '{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenScaled":"Retain"}}}'`,
+		cluster, ref.Namespace, strings.ToLower(string(ref.Kind)), ref.Name)
 }
 
 // UnpauseCommand resumes a Deployment's rollout.
 func UnpauseCommand(cluster v1.ClusterName, ref v1.WorkloadRef) string {
-	return fmt.Sprintf("kubectl --context %s -n %s rollout resume deployment %s", cluster, ref.Namespace, ref.Name)
+	return fmt.Sprintf("kubectl --context %s -n %s rollout resume %s %s", cluster, ref.Namespace, strings.ToLower(string(ref.Kind)), ref.Name)
 }

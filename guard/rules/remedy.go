@@ -75,7 +75,12 @@ func (i Instance) repairs(samples drift.Samples, targets ...v1.ClusterName) []Re
 
 // offeredRemedies returns the operations that the state offers, each in a form that would be admitted now.
 func (i Instance) offeredRemedies(samples drift.Samples) []Remedy {
-	return i.admitted(samples, slices.DeleteFunc(i.Available(), func(t v1.OperationType) bool { return t.IsSync() || t == v1.OperationPause }))
+	types := slices.DeleteFunc(i.Available(), func(t v1.OperationType) bool { return t.IsSync() || t == v1.OperationPause })
+	if slices.Contains(types, v1.OperationResume) && samples.Of(i.PrimaryCluster).Role() == drift.Active {
+		// Nobody is told first to stop a primary that serves.
+		types = []v1.OperationType{v1.OperationResume, v1.OperationFailover}
+	}
+	return i.admitted(samples, types)
 }
 
 // moveRemedies is those of them that go to the secondary.
@@ -91,7 +96,9 @@ func (i Instance) admitted(samples drift.Samples, types []v1.OperationType) []Re
 			spec.Force = samples.Of(i.PrimaryCluster).Lost()
 			spec.SkipFinalSync = t == v1.OperationFailover && (i.SyncHeld() || i.OneWay()) && !spec.Force
 		}
-		if i.checkOperation(spec, samples).Answer != Reject {
+		// A move onto a cluster that cannot be read is admitted, and then fails.
+		possible := !t.IsMove() || samples.Of(i.SecondaryCluster).Err == nil
+		if possible && i.checkOperation(spec, samples).Answer != Reject {
 			remedies = append(remedies, run(spec))
 		}
 	}

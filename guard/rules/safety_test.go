@@ -107,3 +107,16 @@ func TestACommandHasOnlyTheFlagsOfItsVerb(t *testing.T) {
 		NewWithT(t).Expect(run(all).Command(protected)).To(Equal("kubectl driftguard " + want))
 	}
 }
+
+func TestWhatASteadyInstanceIsToldFirst(t *testing.T) {
+	for _, row := range []struct {
+		instance    Instance
+		world, want string
+	}{
+		{held, "3/0", "[{sync from east to west, which overwrites whatever only west holds kubectl driftguard resume shop} {make west primary (writes on east"},
+		{held, "?/0", "[{make west primary (writes on east since the last sync are left behind, and its pods"},
+		{active, "3/?", "[]"},
+	} {
+		NewWithT(t).Expect(fmt.Sprint(Worded(row.instance, row.instance.RemediesToShow(world(row.world))))).To(HavePrefix(row.want))
+	}
+}

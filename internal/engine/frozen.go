@@ -14,12 +14,12 @@ import (
 
 func (t *turn) move() *v1.Move { return t.op.Status.Move }
 
-// left is the sample of the cluster being left, and target that of the one being raised.
-func (t *turn) left() drift.Sample   { return t.seen.Samples.Of(t.move().From) }
-func (t *turn) target() drift.Sample { return t.seen.Samples.Of(t.move().To) }
+// leaving is the sample of the cluster being left, and target that of the one being raised.
+func (t *turn) leaving() drift.Sample { return t.seen.Samples.Of(t.move().From) }
+func (t *turn) target() drift.Sample  { return t.seen.Samples.Of(t.move().To) }
 
-// planned keeps the plan's workloads in sight, whatever becomes of their labels.
-func (t *turn) planned(podsOn v1.ClusterName) Sample {
+// sampleOfPlan keeps the plan's workloads in sight, whatever becomes of their labels.
+func (t *turn) sampleOfPlan(podsOn v1.ClusterName) Sample {
 	move := t.move()
 	var stopped []v1.WorkloadRef
 	for _, owner := range toStop(move) {

@@ -24,11 +24,11 @@ func (t *turn) scale(cluster v1.ClusterName, workloads []v1.Workload) result {
 
 // stop zeroes the cluster being left, for a move that must leave nothing running there.
 func (t *turn) stop() result {
-	from, left := t.move().From, t.left()
-	if left.Err != nil {
-		return retrying(left.Err)
+	from, leaving := t.move().From, t.leaving()
+	if leaving.Err != nil {
+		return retrying(leaving.Err)
 	}
-	safe, unsafe := left.Zeroable()
+	safe, unsafe := leaving.Zeroable()
 	if len(unsafe) > 0 {
 		return failed(v1.ReasonDeletesClaims, "%s", rules.WhyUnstoppable(from, unsafe))
 	}
@@ -42,9 +42,9 @@ func (t *turn) scaleDown() result {
 	if !t.op.Spec.Force {
 		return t.stop()
 	}
-	move, left := t.move(), t.left()
-	safe, unsafe := left.Zeroable()
-	if !move.Fence && left.Err == nil {
+	move, leaving := t.move(), t.leaving()
+	safe, unsafe := leaving.Zeroable()
+	if !move.Fence && leaving.Err == nil {
 		action, err := t.seen.scale(move.From, zeroes(safe))
 		if action != nil {
 			return need(action)
@@ -73,20 +73,20 @@ func (t *turn) recordFence() result {
 }
 
 func (t *turn) waitStopped() result {
-	move, left := t.move(), t.left()
+	move, leaving := t.move(), t.leaving()
 	// Warn mode and overrides let somebody raise it again meanwhile.
 	if r := t.stop(); !r.passed() {
 		return r
 	}
 	// The status leaves out terminating pods, which still write.
-	if pods := left.PodsOf(slices.Concat(toStop(move), left.PodOwners())); len(pods) > 0 {
+	if pods := leaving.PodsOf(slices.Concat(toStop(move), leaving.PodOwners())); len(pods) > 0 {
 		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
 	}
 	// Until its controller has seen the zero, a workload may be about to get a pod.
-	if len(left.Unsettled) > 0 {
-		return waiting("waiting for %d workload(s) on %s to stop: %s", len(left.Unsettled), move.From, rules.List(left.Unsettled))
+	if len(leaving.Unsettled) > 0 {
+		return waiting("waiting for %d workload(s) on %s to stop: %s", len(leaving.Unsettled), move.From, rules.List(leaving.Unsettled))
 	}
-	if left.Role() == drift.Active {
+	if leaving.Role() == drift.Active {
 		return waiting("%s was running again, and is scaled to zero", move.From)
 	}
 	return done("no pods of the workloads are left on %s", move.From)
@@ -94,13 +94,13 @@ func (t *turn) waitStopped() result {
 
 func (t *turn) scaleUp() result {
 	move := t.move()
-	if r := t.checkStopped(); !r.passed() {
+	if r := t.keepStopped(); !r.passed() {
 		return r
 	}
 	if r := t.checkTarget(); !r.passed() {
 		return r
 	}
-	// The hold and the fence must not depend on the hub once the target runs.
+	// The members get the hold and the fence before the target runs. If that fails, the move goes on and the hub alone has them for now.
 	if !t.seen.Persisted {
 		return need(Persist{t.seen.Samples.Readable()})
 	}
@@ -110,16 +110,16 @@ func (t *turn) scaleUp() result {
 	return done("%s is scaled up", move.To)
 }
 
-// checkStopped looks at the cluster being left once more, since a final sync or a restart can lie between its stop and now.
-func (t *turn) checkStopped() result {
-	switch to, left := t.move().To, t.left(); {
+// keepStopped zeroes or fences the cluster being left once more if need be, since a final sync or a restart can lie between its stop and now.
+func (t *turn) keepStopped() result {
+	switch to, leaving := t.move().To, t.leaving(); {
 	case !t.Instance.SecondaryHasRun && to != t.Instance.PrimaryCluster:
 		return waiting("recording that %s is about to run", to)
 	case !t.op.Status.Plans(v1.StepScaleDown):
 		return passed
-	case left.Err == nil && t.op.Status.Plans(v1.StepWaitStopped):
+	case leaving.Err == nil && t.op.Status.Plans(v1.StepWaitStopped):
 		return t.waitStopped()
-	case left.Err != nil || left.Role() == drift.Active:
+	case leaving.Err != nil || leaving.Role() == drift.Active:
 		return t.recordFence()
 	}
 	return passed
@@ -152,19 +152,23 @@ func (t *turn) waitReady() result {
 
 // rollback gets one attempt. If that fails, a prompt repair serves better than more waiting.
 func (t *turn) rollback() result {
-	move, left, target := t.move(), t.left(), t.target()
-	hasPods := t.op.Status.Began(v1.StepScaleUp) && len(target.PodsOf(withoutSelectors(move.Raise))) > 0
+	move, leaving, target := t.move(), t.leaving(), t.target()
+	raised := t.op.Status.Began(v1.StepScaleUp)
+	if raised && target.Err != nil {
+		return failed(v1.ReasonOperationFailed, "no rollback, as %s cannot be read and may be running", move.To)
+	}
+	hasPods := raised && len(target.PodsOf(withoutSelectors(move.Raise))) > 0
 	if !move.TargetWasActive && (target.Role() == drift.Active || hasPods) {
 		return failed(v1.ReasonOperationFailed, "no rollback, as %s has been started meanwhile", move.To)
 	}
-	action, err := t.seen.scale(move.From, left.Raises(drift.Counts(move.Restore)))
+	action, err := t.seen.scale(move.From, leaving.Raises(drift.Counts(move.Restore)))
 	if action != nil {
 		return need(action)
 	}
-	if err := cmp.Or(left.Err, err); err != nil {
+	if err := cmp.Or(leaving.Err, err); err != nil {
 		return failed(v1.ReasonOperationFailed, "no rollback on %s: %.500s", move.From, err)
 	}
-	if gone := missing(refsOf(move.Restore), left); len(gone) > 0 {
+	if gone := missing(refsOf(move.Restore), leaving); len(gone) > 0 {
 		return failed(v1.ReasonOperationFailed, "the rollback is incomplete, as %s no longer has %s", move.From, rules.List(gone))
 	}
 	return done("%s is back at its counts", move.From)

@@ -161,18 +161,18 @@ func (t *turn) checkReadiness(_ *v1.Move) result {
 
 // freeze fills in what the move stops and starts. It takes the live counts of the cluster being left, unless that may have lost some.
 func (t *turn) freeze(move *v1.Move) result {
-	left, target := t.seen.Samples.Of(move.From), t.seen.Samples.Of(move.To)
-	wanted := drift.Counts(left.Running())
-	if t.op.Spec.OperationType == v1.OperationRepair || left.Role() == drift.Unknown || t.Instance.Observe(t.seen.Samples).PrimaryReplaced {
+	leaving, target := t.seen.Samples.Of(move.From), t.seen.Samples.Of(move.To)
+	wanted := drift.Counts(leaving.Running())
+	if t.op.Spec.OperationType == v1.OperationRepair || leaving.Role() == drift.Unknown || t.Instance.Observe(t.seen.Samples).PrimaryReplaced {
 		if t.seen.Remembered == nil {
 			return need(ReadRemembered{t.seen.Samples.Readable()})
 		}
 		maps.Copy(wanted, drift.Counts(t.seen.Remembered.Value))
 	}
 
-	move.Restore, move.TargetWasActive, move.Found = left.Running(), target.Role() == drift.Active, &v1.Found{}
+	move.Restore, move.TargetWasActive, move.Found = leaving.Running(), target.Role() == drift.Active, &v1.Found{}
 	if t.op.Status.Plans(v1.StepWaitStopped) {
-		move.Found.Stop = left.PodOwners()
+		move.Found.Stop = leaving.PodOwners()
 	}
 	counts := drift.Counts(target.Workloads)
 	for _, ref := range slices.SortedFunc(maps.Keys(wanted), drift.Compare) {

@@ -27,7 +27,7 @@ func (t *turn) step() Action {
 	}
 	if r.state == v1.Running {
 		t.current().Message = r.message
-		if status.Reason == "" {
+		if !t.givingUp() {
 			status.Message = r.message
 		}
 		return t.wait()
@@ -42,7 +42,7 @@ func (t *turn) step() Action {
 func (t *turn) attempt() result {
 	status := &t.op.Status
 	// Once an operation is giving up, the few steps that leave things tidy cannot be stopped.
-	switch stopper, givingUp := t.stopper(), status.Reason != ""; {
+	switch stopper, givingUp := t.stopper(), t.givingUp(); {
 	case !givingUp && stopper != nil:
 		return failed(v1.ReasonCancelled, "stopped by the %s %s", stopper.Spec.OperationType, stopper.Name)
 	case !givingUp && t.expired():
@@ -86,7 +86,7 @@ func (t *turn) nextStep() Action {
 	if status.Began(v1.StepRollback) {
 		status.Outcome = v1.OutcomeUnchanged
 	}
-	if status.Reason == "" {
+	if !t.givingUp() {
 		status.Message = t.success()
 	}
 	return t.wait()
@@ -120,10 +120,13 @@ func (t *turn) fenceNote() string {
 	return note
 }
 
+// givingUp reports whether a step has failed, so that only those that tidy up are left.
+func (t *turn) givingUp() bool { return t.op.Status.Reason != "" }
+
 // giveUp decides what a failed step means for the operation.
 func (t *turn) giveUp(r result) Action {
 	status := &t.op.Status
-	if status.Reason != "" {
+	if t.givingUp() {
 		status.Message, status.Outcome = r.message+", after: "+status.Message, v1.OutcomeBroken
 		return t.wait()
 	}
@@ -139,11 +142,12 @@ func (t *turn) giveUp(r result) Action {
 		status.Outcome = v1.OutcomeBroken
 		return t.wait()
 	case raised && t.seen.Samples == nil:
-		return t.planned("")
+		return t.sampleOfPlan("")
 	}
 
 	target := t.seen.Samples.Of(t.move().To)
-	if !raised || !status.Began(v1.StepSwapRoles) && target.Err == nil && target.Role() != drift.Active {
+	seenStopped := target.Err == nil && target.Role() != drift.Active
+	if !raised || (seenStopped && !status.Began(v1.StepSwapRoles)) {
 		status.Steps = append(status.Steps, v1.Step{Name: v1.StepRollback, State: v1.Pending})
 		return t.nextStep()
 	}

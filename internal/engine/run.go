@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -75,8 +76,6 @@ func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation
 	for {
 		seen.Now = world.Now()
 		switch action := next(seen).(type) {
-		case End:
-			return action
 		case Sample:
 			seen.Samples = world.Sample(ctx, action)
 		case Scale:
@@ -94,6 +93,10 @@ func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation
 			seen.Jobs[action.CronJob] = *answer(world.ReadJob(ctx, op, action))
 		case StartJob:
 			seen.Started[action.CronJob] = world.StartJob(ctx, op, action)
+		case End:
+			return action
+		default:
+			panic(fmt.Sprintf("engine: nothing carries out %T", action))
 		}
 	}
 }

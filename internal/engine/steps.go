@@ -7,7 +7,8 @@ import (
 	"driftguard.io/driftguard/guard/rules"
 )
 
-// step is all that there is to know of one step. To add one, add a row to steps, and its function below.
+// step is all that there is to know of one step. To add one, add a row to steps. Its attempt
+// can stand in the row; the longer ones are in preflight.go, move.go and sync.go.
 type step struct {
 	name v1.StepName
 	// planned says whether an operation has the step from the start. It is nil for one that is only added later.
@@ -48,19 +49,19 @@ var steps = []step{{
 	name:    v1.StepScaleDown,
 	planned: func(r request) bool { return r.moves() && !r.SkipScaleDownSource },
 	does:    describeScaleDown,
-	looks:   func(t *turn) Sample { return t.planned("") },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan("") },
 	attempt: (*turn).scaleDown,
 }, {
 	name:    v1.StepWaitStopped,
 	planned: func(r request) bool { return r.moves() && !r.SkipScaleDownSource && !r.Force },
 	does:    func(r request) string { return fmt.Sprintf("wait until the pods on %s are gone", r.from) },
-	looks:   func(t *turn) Sample { return t.planned(t.move().From) },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().From) },
 	attempt: (*turn).waitStopped,
 }, finalSync(false), {
 	name:    v1.StepScaleUp,
 	planned: request.moves,
 	does:    func(r request) string { return fmt.Sprintf("raise the workloads on %s", r.to) },
-	looks:   func(t *turn) Sample { return t.planned(t.ifPlanned(v1.StepWaitStopped, t.move().From)) },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.ifPlanned(v1.StepWaitStopped, t.move().From)) },
 	attempt: (*turn).scaleUp,
 }, {
 	name:    v1.StepSwapRoles,
@@ -71,11 +72,11 @@ var steps = []step{{
 	name:    v1.StepWaitReady,
 	planned: func(r request) bool { return r.moves() && !r.SkipPodReadyCheck },
 	does:    says("wait until they are ready"),
-	looks:   func(t *turn) Sample { return t.planned("") },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan("") },
 	attempt: (*turn).waitReady,
 }, {
 	name:    v1.StepRollback,
-	looks:   func(t *turn) Sample { return t.planned(t.move().To) },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().To) },
 	attempt: (*turn).rollback,
 }}
 
@@ -88,7 +89,7 @@ func finalSync(beforeStop bool) step {
 			return wanted && beforeStop == (r.instance.Sync.FinalSync == v1.FinalSyncBeforeStop)
 		},
 		does:    func(r request) string { return fmt.Sprintf("sync from %s to %s", r.from, r.to) },
-		looks:   func(t *turn) Sample { return t.planned(t.move().To) },
+		looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().To) },
 		attempt: func(t *turn) result { return t.sync(rules.FinalSync) },
 	}
 }

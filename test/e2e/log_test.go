@@ -21,6 +21,7 @@ var _ = Describe("The manager's log", func() {
 			Say(`"msg":"admitted with a warning"`, instance, `"cluster":"east"`, `"user":"admin"`),
 			Say(`"reason":"RoleDriftDetected"`, "BothStandby: expectedPrimary", instance),
 			Say(`"msg":"refused"`, instance, `"cluster":"west"`, `"user":"argocd"`),
+			Say(`"msg":"admitted an operation"`, instance, `"user":"admin"`, `"operationType":"repair"`),
 			Say(`"msg":"scaling"`, instance, `"cluster":"west"`),
 			Say(`"msg":"an operation is Completed"`, instance),
 		))

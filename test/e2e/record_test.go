@@ -105,9 +105,12 @@ var _ = Describe("The members' record", func() {
 	It("holds sync for a new instance if it is damaged", func() {
 		app, withSync := synced()
 		remove(app)
+		// A manager that has yet to see the deletion would mend the record.
+		restart := env.StopManager()
 		for _, c := range []*sandbox.Cluster{env.East, env.West} {
 			Expect(c.Patch(ctx, configMapOf(app), merge(`{"data":{"record.json":"{"}}`))).To(Succeed())
 		}
+		restart()
 		app.Protect(withSync)
 		Expect(app.Fire("east")).To(Mention("is held"))
 	})

@@ -494,7 +494,7 @@ spec:
                     sides.
                   properties:
                     kind:
-                      description: Deployment or StatefulSet.
+                      description: The workload's kind, such as Deployment.
                       type: string
                     name:
                       description: The workload's name.
