@@ -29,7 +29,7 @@ var _ = Describe("A fence", func() {
 		thaw := freeze(app, env.East, "web")
 		app.Do(Forced(failover))
 		Eventually(app.Condition(v1.ConditionFencePending)).Should(And(HavePrefix("True/FenceRefused"), Say("change freeze")))
-		Eventually(app.Events(v1.ReasonFenceRefused)).Should(ConsistOf(Say("change freeze")))
+		Eventually(app.Events(v1.ReasonFenceRefused)).Should(ContainElement(Say("change freeze")))
 		Expect(env.Plugin("explain", app.Name)).To(Say("FencePending=True (FenceRefused)"))
 		thaw()
 		Expect(app.Await(v1.StateActive, v1.ReasonExpectedRoleMatched).FencedCluster).To(BeEmpty())

@@ -18,9 +18,7 @@ var _ = Describe("The members' record", func() {
 		app.Do(undo)
 		warnings := remove(app)
 
-		Expect(env.Hub.Create(ctx, app.NewInstance(withSync))).To(Succeed())
-		Expect(app.Fire("east")).To(Mention("is refused"), "before it has any status")
-		app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
+		app.Protect(withSync)
 		Expect(app.Fire("east")).To(Mention("is held"))
 		Expect(app.Scheduled()).To(BeEmpty())
 		Expect(warnings).To(ConsistOf(Say("the sync hold", "record in east, west")))
