@@ -16,6 +16,8 @@ type Pod struct {
 	// Orphan is set if the pod has no controller. Only an orphan has Labels.
 	Orphan bool
 	Labels labels.Set
+	// Trouble says why it is not ready, if its status does.
+	Trouble string
 }
 
 func (p Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
@@ -48,6 +50,21 @@ func (s Sample) PodsOf(owners []v1.PodOwner) []Pod {
 		}
 		return !made[stem(pod.Workload)]
 	})
+}
+
+// Troubles returns, for each of the workloads that has a pod in trouble, what is wrong with the first.
+func (s Sample) Troubles(refs []v1.WorkloadRef) map[v1.WorkloadRef]string {
+	byStem := map[v1.WorkloadRef]string{}
+	for _, pod := range slices.Backward(s.Pods) {
+		if pod.Trouble != "" {
+			byStem[stem(pod.Workload)] = "Pod " + pod.Name + ": " + pod.Trouble
+		}
+	}
+	troubles := map[v1.WorkloadRef]string{}
+	for _, ref := range refs {
+		troubles[ref] = byStem[stem(ref)]
+	}
+	return troubles
 }
 
 // stem cuts a name to what survives in that of a ReplicaSet, beside the template's hash.

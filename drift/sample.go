@@ -35,6 +35,8 @@ type Sample struct {
 	DeletesClaims []v1.WorkloadRef
 	// Paused are the Deployments whose rollout is paused.
 	Paused []v1.WorkloadRef
+	// Down are above zero, and have no ready pod.
+	Down []v1.WorkloadRef
 	// UIDs are those of the workloads, in no order.
 	UIDs []types.UID
 	// ClaimOwners are the UIDs of the StatefulSets whose claims are deleted with them.
@@ -43,6 +45,8 @@ type Sample struct {
 	Namespaces map[string]types.UID
 	// Memory is nil if the member's copy of the record was not asked for.
 	Memory *memory.Copy
+	// Remembered is nil if the member's copy of the counts was not asked for, or could not be read.
+	Remembered *memory.Counts
 
 	// The rest costs too much to keep or to read for every sample. It is empty unless asked for.
 
@@ -50,11 +54,26 @@ type Sample struct {
 	Selectors map[v1.WorkloadRef]string
 	// Unready are above zero, and not fully ready.
 	Unready []v1.WorkloadRef
+	// Progress says how far each of those has got.
+	Progress map[v1.WorkloadRef]Progress
 	// Unsettled have pods by their status, or a controller that has yet to see their spec.
 	Unsettled []v1.WorkloadRef
 	// Pods are those in the scope's namespaces that have not ended.
 	Pods []Pod
 }
+
+// Progress is how far a workload is from ready.
+type Progress struct {
+	Ready int32
+	// Failure is its controller's reason for making no pod, if it gives one.
+	Failure string
+}
+
+// Serves reports whether any workload has a ready pod.
+func (s Sample) Serves() bool { return len(s.Running()) > len(s.Down) }
+
+// Empty reports whether the cluster was read, and has no workload in scope.
+func (s Sample) Empty() bool { return s.Err == nil && len(s.Workloads) == 0 }
 
 // Lost reports whether the member is lost, which takes more than one failed read.
 func (s Sample) Lost() bool { return s.Err != nil && !s.Transient }
@@ -114,6 +133,15 @@ func Counts(workloads []v1.Workload) map[v1.WorkloadRef]int32 {
 	return counts
 }
 
+// Refs returns the names of workloads.
+func Refs(workloads []v1.Workload) []v1.WorkloadRef {
+	refs := make([]v1.WorkloadRef, len(workloads))
+	for n, w := range workloads {
+		refs[n] = w.WorkloadRef
+	}
+	return refs
+}
+
 // Compare is the order in which workloads are listed everywhere.
 func Compare(a, b v1.WorkloadRef) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
@@ -151,4 +179,14 @@ func (s Samples) Readable() []v1.ClusterName {
 		}
 	}
 	return clusters
+}
+
+// Remembered returns the newer of the members' copies of the counts, and whether either was read.
+func (s Samples) Remembered() (newest memory.Counts, known bool) {
+	for _, sample := range s {
+		if counts := sample.Remembered; counts != nil && (!known || counts.Updated.After(newest.Updated)) {
+			newest, known = *counts, true
+		}
+	}
+	return newest, known
 }

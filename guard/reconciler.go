@@ -2,8 +2,8 @@
 package guard
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +27,7 @@ import (
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/readiness"
 	"driftguard.io/driftguard/internal/remember"
+	"driftguard.io/driftguard/internal/syncjob"
 )
 
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasterinstances/status,verbs=update,namespace=disaster-system
@@ -58,7 +59,7 @@ type Reconciler struct {
 
 // Setup registers the controller with a manager.
 func (r *Reconciler) Setup(mgr manager.Manager) error {
-	return builder.ControllerManagedBy(mgr).
+	return syncjob.Watch(builder.ControllerManagedBy(mgr), r.Fleet).
 		Named("instance").
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		WatchesRawSource(r.Fleet.Wake(&r.Pool.Changes, &r.Enforcer.Changes, &r.Checker.Changes, &r.Keeper.Changes, &r.FenceRefusals.Changes)).
@@ -89,7 +90,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	next := rules.Advance(instance, operations, samples)
 	if decisive(di, next, samples) {
 		cached, reason := next, next.Verdict(samples).Reason
-		maps.Copy(samples, needingRecords(instance, r.confirm(ctx, entry, next, samples)))
+		for cluster, live := range needingRecords(instance, r.confirm(ctx, entry, next, samples)) {
+			live.Remembered = cmp.Or(live.Remembered, samples[cluster].Remembered)
+			samples[cluster] = live
+		}
 		next = rules.Advance(instance, operations, samples)
 		if differ(cached, next) || next.Verdict(samples).Reason != reason {
 			result.RequeueAfter = resample
@@ -103,6 +107,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		setCondition(updated, enforcing)
 	}
 	r.showReadiness(entry, updated)
+	lastSync, err := syncjob.LastGood(ctx, r.Client, next)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	updated.Status.LastSyncTime = timestamp(lastSync)
 	if equality.Semantic.DeepEqual(di.Status, updated.Status) {
 		return result, nil
 	}
@@ -149,10 +158,10 @@ func needingRecords(instance rules.Instance, samples drift.Samples) drift.Sample
 // showReadiness keeps what the status has until there is a newer report, unless that speaks of the other direction.
 func (r *Reconciler) showReadiness(entry *fleet.Entry, di *v1.DisasterInstance) {
 	if r.Checker.Interval == 0 || di.Status.PrimaryCluster != entry.Instance.PrimaryCluster {
-		di.Status.Findings = nil
+		di.Status.Findings, di.Status.LastCheckTime = nil, nil
 		meta.RemoveStatusCondition(&di.Status.Conditions, v1.ConditionFailoverReady)
 	} else if last, known := r.Checker.Last(entry); known {
-		di.Status.Findings = slices.Clone(last.Findings)
+		di.Status.Findings, di.Status.LastCheckTime = slices.Clone(last.Findings), timestamp(last.Time)
 		setCondition(di, last.Condition)
 	}
 }
@@ -189,5 +198,5 @@ func decisive(di *v1.DisasterInstance, next rules.Instance, samples drift.Sample
 }
 
 func differ(a, b rules.Instance) bool {
-	return !equality.Semantic.DeepEqual(decided(a.Record), decided(b.Record)) || !equality.Semantic.DeepEqual(a.Lineage, b.Lineage)
+	return !equality.Semantic.DeepEqual(decided(a.Record), decided(b.Record)) || !equality.Semantic.DeepEqual(a.Kept(), b.Kept())
 }

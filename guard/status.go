@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +12,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/member"
 )
 
 // maxWorkloads bounds the size of a status.
@@ -19,16 +21,52 @@ const maxWorkloads = 50
 // render writes into di's status all that follows from the instance and the samples.
 func render(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samples) {
 	verdict := instance.Verdict(samples)
-	di.Status.Record, di.Status.Lineage = instance.Record, instance.Lineage
+	di.Status.Record, di.Status.Lineage, di.Status.Unstarted = instance.Record, instance.Lineage, instance.Unstarted
 	di.Status.ObservedGeneration = di.Generation
 	di.Status.AvailableOperations = instance.Available()
 	di.Status.Remedies = rules.Worded(instance, instance.RemediesToShow(samples))
-	di.Status.UnreadableClusters = slices.DeleteFunc(instance.Clusters(), func(c v1.ClusterName) bool { return c == "" || samples.Of(c).Err == nil })
+	di.Status.UnreadableClusters = unreadable(di.Status.UnreadableClusters, instance, samples)
 	di.Status.Workloads, di.Status.WorkloadsOmitted = workloads(instance, samples)
 
 	setCondition(di, metav1.Condition{Type: v1.ConditionRoleDrift, Status: verdict.Status, Reason: string(verdict.Reason), Message: verdict.Message()})
 	setCondition(di, syncHeld(instance))
-	setCondition(di, ready(instance, verdict))
+	serving := serving(di, instance, samples)
+	setCondition(di, serving)
+	setCondition(di, ready(instance, verdict, serving))
+}
+
+// serving keeps the stored condition for the moment after a start in which the members' counts have yet to be read.
+func serving(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samples) metav1.Condition {
+	_, known := samples.Remembered()
+	primary, stored := samples.Of(instance.PrimaryCluster), meta.FindStatusCondition(di.Status.Conditions, v1.ConditionServing)
+	if !known && stored != nil && primary.Err == nil && primary.Memory == nil && !instance.Invalid() {
+		return *stored
+	}
+	return instance.Serving(samples)
+}
+
+// unreadable keeps the time of each cluster that was unreadable before.
+func unreadable(before []v1.UnreadableCluster, instance rules.Instance, samples drift.Samples) (now []v1.UnreadableCluster) {
+	for _, name := range instance.Clusters() {
+		err := samples.Of(name).Err
+		if name == "" || err == nil {
+			continue
+		}
+		cluster := v1.UnreadableCluster{Name: name, Reason: member.Classify(err).Reason, Since: *timestamp(time.Now())}
+		if at := slices.IndexFunc(before, func(c v1.UnreadableCluster) bool { return c.Name == name }); at >= 0 {
+			cluster.Since = before[at].Since
+		}
+		now = append(now, cluster)
+	}
+	return now
+}
+
+// timestamp returns a time as the API server stores it, and nil for the zero time.
+func timestamp(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(metav1.NewTime(t.Truncate(time.Second)))
 }
 
 func setCondition(di *v1.DisasterInstance, condition metav1.Condition) {
@@ -78,10 +116,14 @@ func renderFence(di *v1.DisasterInstance, instance rules.Instance, samples drift
 	setCondition(di, metav1.Condition{Type: v1.ConditionFencePending, Status: metav1.ConditionTrue, Reason: string(reason), Message: message})
 }
 
-func ready(instance rules.Instance, verdict drift.Verdict) metav1.Condition {
+func ready(instance rules.Instance, verdict drift.Verdict, serving metav1.Condition) metav1.Condition {
 	c := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionFalse, Reason: string(verdict.Reason), Message: verdict.Cause}
-	switch {
-	case instance.Steady() && verdict.Status == metav1.ConditionFalse:
+	// A workload that somebody has stopped may be meant to be.
+	down := serving.Status == metav1.ConditionFalse && serving.Reason != string(v1.ReasonPartlyStopped)
+	switch settled := instance.Steady() && verdict.Status == metav1.ConditionFalse; {
+	case settled && down:
+		c.Reason, c.Message = serving.Reason, serving.Message
+	case settled:
 		c.Status, c.Reason = metav1.ConditionTrue, string(instance.FSMState)
 	case instance.Reason == v1.ReasonRoleDriftDetected:
 		c.Reason, c.Message = string(instance.Reason), drift.Describe(instance.LockedBy)
@@ -100,7 +142,7 @@ func workloads(instance rules.Instance, samples drift.Samples) (listed []v1.Work
 // onlyCountsDiffer reports whether two statuses tell the same story with other numbers.
 func onlyCountsDiffer(a, b v1.DisasterInstanceStatus) bool {
 	strip := func(s v1.DisasterInstanceStatus) v1.DisasterInstanceStatus {
-		s.Message, s.Workloads, s.WorkloadsOmitted = "", nil, 0
+		s.Message, s.Workloads, s.WorkloadsOmitted, s.LastCheckTime = "", nil, 0, nil
 		s.Conditions = slices.Clone(s.Conditions)
 		for n := range s.Conditions {
 			s.Conditions[n].Message = ""

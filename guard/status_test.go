@@ -46,8 +46,9 @@ func TestRemediesComeFromEveryWorkloadAndNotTheListedOnes(t *testing.T) {
 
 func TestALostPrimaryIsNamedWithItsRemedy(t *testing.T) {
 	g, status := NewWithT(t), after(protected, drift.Sample{Err: errors.New("timeout")}, side(0)).Status
-	g.Expect(status.UnreadableClusters).To(ConsistOf(v1.ClusterName("east")))
-	g.Expect(status.Remedies).To(ConsistOf(HaveField("Command", "kubectl driftguard failover shop --force")))
+	g.Expect(status.UnreadableClusters).To(ConsistOf(HaveField("Name", v1.ClusterName("east"))))
+	g.Expect(status.Remedies).To(HaveExactElements(
+		HaveField("Command", "kubectl driftguard failover shop --force"), HaveField("Command", "kubectl describe membercluster east")))
 	g.Expect(meta.IsStatusConditionTrue(status.Conditions, v1.ConditionReady)).To(BeFalse())
 }
 

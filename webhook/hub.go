@@ -14,6 +14,7 @@ import (
 //
 // +kubebuilder:webhookconfiguration:mutating=false,name=driftguard-hub
 // +kubebuilder:webhook:name=operations.driftguard.io,path=/hub/operations,groups=driftguard.io,versions=v1,resources=disasteroperations,verbs=create;delete,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
+// +kubebuilder:webhook:name=rehearsals.driftguard.io,path=/hub/rehearsals,groups=driftguard.io,versions=v1,resources=disasteroperations,verbs=create,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=30,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=create;update;delete,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=deleted-instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=delete,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=status.driftguard.io,path=/hub/status,groups=driftguard.io,versions=v1,resources=disasterinstances/status;disasteroperations/status,verbs=update,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
@@ -24,8 +25,9 @@ import (
 type Hub struct {
 	*Gate
 
-	Objects *hub.Source
-	Store   *remember.Store
+	Objects   *hub.Source
+	Store     *remember.Store
+	Rehearser Rehearser
 	// Identity is the manager's user name on the hub.
 	Identity string
 }
@@ -33,6 +35,7 @@ type Hub struct {
 // Register adds the routes that the hub calls.
 func (h *Hub) Register(server webhook.Server) {
 	server.Register("/hub/operations", h.Serve(h.operation))
+	server.Register("/hub/rehearsals", h.rehearsals())
 	server.Register("/hub/instances", h.Serve(h.instance))
 	server.Register("/hub/status", h.Serve(h.status))
 	server.Register("/hub/in-use", h.Serve(h.inUse))

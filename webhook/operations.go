@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -55,18 +57,24 @@ func (h *Hub) operation(ctx context.Context, req admission.Request) admission.Re
 		log.FromContext(ctx).Info("admitted an operation", "instance", entry.Key().String(), "cluster", "hub", "operation", op.Name, "spec", op.Spec)
 	}
 	if di, ok := entry.Object.(*v1.DisasterInstance); ok && response.Allowed && op.Spec.OperationType == v1.OperationFailover {
-		response = response.WithWarnings(readinessWarnings(di.Status.Findings)...)
+		response = response.WithWarnings(readinessWarnings(di.Status)...)
 	}
 	return response
 }
 
 // readinessWarnings passes on the worst findings of the last checks. The runner makes fresh ones.
-func readinessWarnings(findings []v1.Finding) (warnings []string) {
-	for _, f := range findings[:min(len(findings), 5)] {
-		if f.Result != v1.ResultSkipped {
-			// The API server drops a warning that has a control character.
-			warnings = append(warnings, strings.Join(strings.Fields(fmt.Sprintf("readiness %s: %s", f.Result, f)), " "))
+func readinessWarnings(status v1.DisasterInstanceStatus) (warnings []string) {
+	checked, age := status.LastCheckTime, ""
+	if checked != nil {
+		age = fmt.Sprintf("(checked %s ago)", duration.HumanDuration(time.Since(checked.Time)))
+	}
+	syncedSince := checked != nil && status.LastSyncTime != nil && !status.LastSyncTime.Before(checked)
+	for _, f := range status.Findings[:min(len(status.Findings), 5)] {
+		if f.Result == v1.ResultSkipped || f.Check == v1.CheckSyncWindow && syncedSince {
+			continue
 		}
+		// The API server drops a warning that has a control character.
+		warnings = append(warnings, strings.Join(strings.Fields(fmt.Sprintf("readiness %s: %s %s", f.Result, f, age)), " "))
 	}
 	return warnings
 }

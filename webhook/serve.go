@@ -23,8 +23,12 @@ import (
 	"driftguard.io/driftguard/internal/member"
 )
 
-// maxBudget keeps the answer to a failover within 2 s when a member hangs.
-const maxBudget = 1500 * time.Millisecond
+const (
+	// maxBudget keeps the answer to a failover within 2 s when a member hangs.
+	maxBudget = 1500 * time.Millisecond
+	// defaultTimeout is that of a webhook entry which sets none.
+	defaultTimeout = 10 * time.Second
+)
 
 // Gate is what every handler needs.
 type Gate struct {
@@ -41,7 +45,11 @@ type Gate struct {
 // Serve turns a handler into a route. Its context ends at half the request's
 // deadline, which leaves the other half for answering without the live reads.
 func (g *Gate) Serve(handle admission.HandlerFunc) http.Handler {
-	hook := measured(handle)
+	return g.within(measured(handle), func(timeout time.Duration) time.Duration { return min(maxBudget, timeout/2) })
+}
+
+// within gives each request a budget, which may depend on the caller's timeout.
+func (g *Gate) within(hook http.Handler, budget func(timeout time.Duration) time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !g.Pool.Loaded() {
 			// Not an answer, so the caller's failure policy decides.
@@ -54,12 +62,12 @@ func (g *Gate) Serve(handle admission.HandlerFunc) http.Handler {
 			w.Header().Set("Connection", "close")
 		default:
 		}
-		budget := maxBudget
-		if timeout, err := time.ParseDuration(r.URL.Query().Get("timeout")); err == nil && timeout > 0 {
-			budget = min(budget, timeout/2)
+		timeout, err := time.ParseDuration(r.URL.Query().Get("timeout"))
+		if err != nil || timeout <= 0 {
+			timeout = defaultTimeout
 		}
 		// A shutdown cancels the request's context, and a cancelled read would pass for a lost member.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), budget)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), budget(timeout))
 		defer cancel()
 		hook.ServeHTTP(w, r.WithContext(ctx))
 	})

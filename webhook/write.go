@@ -82,7 +82,7 @@ func (s *side) in(scope drift.Scope) bool {
 }
 
 func (w write) transition(scope drift.Scope) rules.Transition {
-	t := rules.Transition{Cluster: w.cluster, Workload: w.ref}
+	t := rules.Transition{Cluster: w.cluster, Workload: w.ref, Create: w.before == nil}
 	if w.before.in(scope) {
 		t.Old, t.Delete = w.before.replicas, w.after == nil
 	}

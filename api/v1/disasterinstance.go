@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name="Primary",type=string,JSONPath=`.status.primaryCluster`
 // +kubebuilder:printcolumn:name="Secondary",type=string,JSONPath=`.status.secondaryCluster`
 // +kubebuilder:printcolumn:name="Drift",type=string,JSONPath=`.status.conditions[?(@.type=="RoleDrift")].reason`
+// +kubebuilder:printcolumn:name="Serving",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Serving")].status`
 // +kubebuilder:printcolumn:name="Enforcing",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Enforcing")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type DisasterInstance struct {
@@ -243,12 +244,24 @@ type Remedy struct {
 	Command string `json:"command,omitempty"`
 }
 
+// UnreadableCluster is a member that the manager cannot read.
+type UnreadableCluster struct {
+	// The member's name.
+	Name ClusterName `json:"name"`
+	// The cause, as in the member's Connected condition.
+	Reason Reason `json:"reason"`
+	// When the manager first saw that.
+	Since metav1.Time `json:"since"`
+}
+
 // DisasterInstanceStatus is written by the manager alone.
 type DisasterInstanceStatus struct {
 	Record `json:",inline"`
 
 	// What orders this status and the members' copies of it.
 	Lineage Lineage `json:"lineage,omitzero,omitempty"`
+	// What driftguard stopped or was to start, and has not yet been seen running on the primary. The next move starts it.
+	Unstarted []Workload `json:"unstarted,omitempty"`
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// The operations that this state offers. repair is never listed.
@@ -256,14 +269,18 @@ type DisasterInstanceStatus struct {
 	// What leads on from this state, the likeliest first. kubectl driftguard explain prints these.
 	Remedies []Remedy `json:"remedies,omitempty"`
 	// Those of the two clusters that could not be read.
-	UnreadableClusters []ClusterName `json:"unreadableClusters,omitempty"`
+	UnreadableClusters []UnreadableCluster `json:"unreadableClusters,omitempty"`
 	// The first 50 workloads, those that contradict their cluster's role first.
 	Workloads []WorkloadStatus `json:"workloads,omitempty"`
 	// How many more workloads are in scope.
 	WorkloadsOmitted int32 `json:"workloadsOmitted,omitempty"`
 	// The 20 worst findings of the last failover readiness checks.
 	Findings []Finding `json:"findings,omitempty"`
-	// RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready; and FencePending while there is a fence.
+	// When those checks began.
+	LastCheckTime *metav1.Time `json:"lastCheckTime,omitempty"`
+	// When every CronJob that copies from the primary had last succeeded.
+	LastSyncTime *metav1.Time `json:"lastSyncTime,omitempty"`
+	// RoleDrift, Serving, Enforcing, SyncHeld, FailoverReady and Ready; and FencePending while there is a fence.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

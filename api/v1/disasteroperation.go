@@ -178,6 +178,8 @@ type Found struct {
 	Stop []PodOwner `json:"stop,omitempty"`
 	// Those to raise that the other cluster lacked. The final sync may yet create them.
 	Absent []WorkloadRef `json:"absent,omitempty"`
+	// Those of the inventory that somebody had stopped on the primary, and that the move leaves stopped.
+	Idle []WorkloadRef `json:"idle,omitempty"`
 }
 
 // PodOwner is a workload and the way to find its pods, which can outlive it.
@@ -202,6 +204,8 @@ type DisasterOperationStatus struct {
 	Steps []Step `json:"steps,omitempty"`
 	// The clusters and counts of a move.
 	Move *Move `json:"move,omitempty"`
+	// What the move was to leave running, and did not. The reason is then Partial, unless something else went wrong.
+	Unstarted []WorkloadRef `json:"unstarted,omitempty"`
 	// The UID of the running operation that this one stops.
 	Stops types.UID `json:"stops,omitempty"`
 	// The UIDs of the operations that were waiting for the instance, and that this cancel ends.

@@ -22,11 +22,14 @@ const (
 	AnnotationAcceptedUID = "driftguard.io/accepted-uid"
 	// AnnotationTrial marks a MemberCluster that only tries credentials out. Nothing is written to its cluster.
 	AnnotationTrial = "driftguard.io/trial"
+	// AnnotationRecheck on an instance has the readiness checks run again whenever its value changes.
+	AnnotationRecheck = "driftguard.io/recheck"
 )
 
 // Condition types.
 const (
 	ConditionRoleDrift     = "RoleDrift"
+	ConditionServing       = "Serving"
 	ConditionEnforcing     = "Enforcing"
 	ConditionSyncHeld      = "SyncHeld"
 	ConditionFencePending  = "FencePending"
@@ -47,6 +50,15 @@ const (
 	ReasonCheckFailed         Reason = "CheckFailed"
 	ReasonNoWorkloadObserved  Reason = "NoWorkloadObserved"
 	ReasonOperationInProgress Reason = "OperationInProgress"
+)
+
+// Reasons of the Serving condition.
+const (
+	ReasonServing       Reason = "Serving"
+	ReasonNothingRuns   Reason = "NothingRuns"
+	ReasonNotStarted    Reason = "NotStarted"
+	ReasonNoReadyPod    Reason = "NoReadyPod"
+	ReasonPartlyStopped Reason = "PartlyStopped"
 )
 
 // Reasons of an instance and its events.
@@ -82,6 +94,8 @@ const (
 	ReasonNothingToRepair     Reason = "NothingToRepair"
 	ReasonNothingToCancel     Reason = "NothingToCancel"
 	ReasonNothingToRun        Reason = "NothingToRun"
+	ReasonNoSecondary         Reason = "NoSecondary"
+	ReasonPartial             Reason = "Partial"
 	ReasonMemberUnreadable    Reason = "MemberUnreadable"
 	ReasonSecondaryNotStopped Reason = "SecondaryNotStopped"
 	ReasonSecondaryStopping   Reason = "SecondaryStopping"

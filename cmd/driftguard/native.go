@@ -53,6 +53,7 @@ func (w wiring) native(ctx context.Context, source *hub.Source) error {
 		Client: cached, Live: live, Source: source, Fleet: index, Pool: pool, Store: store, FenceRefusals: refusals,
 		Events: events, Gatherer: w.gatherer(0), Keep: w.keepOperations,
 	}
-	(&webhook.Hub{Gate: w.gate, Objects: source, Store: store, Identity: identity}).Register(w.GetWebhookServer())
+	(&webhook.Hub{Gate: w.gate, Objects: source, Store: store, Rehearser: runner, Identity: identity}).Register(w.GetWebhookServer())
+	w.checker.WatchJobs = true
 	return errors.Join(reconciler.Setup(w.Manager), runner.Setup(ctx, w.Manager), keeper.Setup(w.Manager))
 }

@@ -31,6 +31,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="RoleDrift")].reason
       name: Drift
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Serving")].status
+      name: Serving
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Enforcing")].status
       name: Enforcing
       priority: 1
@@ -275,8 +279,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               conditions:
-                description: RoleDrift, Enforcing, SyncHeld, FailoverReady and Ready;
-                  and FencePending while there is a fence.
+                description: RoleDrift, Serving, Enforcing, SyncHeld, FailoverReady
+                  and Ready; and FencePending while there is a fence.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -373,6 +377,15 @@ spec:
               fsmState:
                 description: Pending, Protected, Paused, FailingOver, Active, FailingBack
                   or Failed.
+                type: string
+              lastCheckTime:
+                description: When those checks began.
+                format: date-time
+                type: string
+              lastSyncTime:
+                description: When every CronJob that copies from the primary had last
+                  succeeded.
+                format: date-time
                 type: string
               lineage:
                 description: What orders this status and the members' copies of it.
@@ -481,10 +494,52 @@ spec:
               unreadableClusters:
                 description: Those of the two clusters that could not be read.
                 items:
-                  description: ClusterName is the name of a MemberCluster.
-                  maxLength: 253
-                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  type: string
+                  description: UnreadableCluster is a member that the manager cannot
+                    read.
+                  properties:
+                    name:
+                      description: The member's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    reason:
+                      description: The cause, as in the member's Connected condition.
+                      type: string
+                    since:
+                      description: When the manager first saw that.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - reason
+                  - since
+                  type: object
+                type: array
+              unstarted:
+                description: What driftguard stopped or was to start, and has not
+                  yet been seen running on the primary. The next move starts it.
+                items:
+                  description: Workload is a workload and a replica count.
+                  properties:
+                    kind:
+                      description: The workload's kind, such as Deployment.
+                      type: string
+                    name:
+                      description: The workload's name.
+                      type: string
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    replicas:
+                      description: The count.
+                      format: int32
+                      type: integer
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  - replicas
+                  type: object
                 type: array
               workloads:
                 description: The first 50 workloads, those that contradict their cluster's

@@ -176,6 +176,27 @@ spec:
                           - namespace
                           type: object
                         type: array
+                      idle:
+                        description: Those of the inventory that somebody had stopped
+                          on the primary, and that the move leaves stopped.
+                        items:
+                          description: WorkloadRef names a workload in either cluster.
+                          properties:
+                            kind:
+                              description: The workload's kind, such as Deployment.
+                              type: string
+                            name:
+                              description: The workload's name.
+                              type: string
+                            namespace:
+                              description: The workload's namespace.
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        type: array
                       stop:
                         description: Every workload of the cluster being left, running
                           or not.
@@ -314,6 +335,27 @@ spec:
               stops:
                 description: The UID of the running operation that this one stops.
                 type: string
+              unstarted:
+                description: What the move was to leave running, and did not. The
+                  reason is then Partial, unless something else went wrong.
+                items:
+                  description: WorkloadRef names a workload in either cluster.
+                  properties:
+                    kind:
+                      description: The workload's kind, such as Deployment.
+                      type: string
+                    name:
+                      description: The workload's name.
+                      type: string
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  type: object
+                type: array
               withdraws:
                 description: The UIDs of the operations that were waiting for the
                   instance, and that this cancel ends.

@@ -5,7 +5,10 @@ metadata:
   name: driftguard-readiness
 rules:
   - apiGroups: [""]
-    resources: [configmaps, nodes, persistentvolumeclaims, resourcequotas, serviceaccounts]
+    resources: [configmaps, nodes, persistentvolumeclaims, resourcequotas, serviceaccounts, services]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
     verbs: [list]
   # For dry runs. RBAC cannot say so, but the policy below does, and it comes before the binding.
   - apiGroups: [""]
@@ -14,7 +17,7 @@ rules:
   - apiGroups: [storage.k8s.io, scheduling.k8s.io, node.k8s.io]
     resources: [storageclasses, priorityclasses, runtimeclasses]
     verbs: [list]
-  # To count the API servers.
+  # To count the API servers, and to see that the controllers and the scheduler are alive.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]

@@ -94,6 +94,26 @@ webhooks:
     service:
       name: driftguard-webhook
       namespace: disaster-system
+      path: /hub/rehearsals
+  failurePolicy: Fail
+  name: rehearsals.driftguard.io
+  rules:
+  - apiGroups:
+    - driftguard.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - disasteroperations
+  sideEffects: None
+  timeoutSeconds: 30
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: driftguard-webhook
+      namespace: disaster-system
       path: /hub/status
   failurePolicy: Fail
   name: status.driftguard.io

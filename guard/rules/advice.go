@@ -16,9 +16,8 @@ func (d Decision) Refusal(what, advice string) string {
 // its line, so that it can be copied.
 func Advise(i Instance, remedies []Remedy) string {
 	var lead string
-	if len(remedies) > 0 && remedies[0].RaiseOn != "" {
-		lead = fmt.Sprintf("scale it up on %s, the expected primary", remedies[0].RaiseOn)
-		remedies = remedies[1:]
+	if len(remedies) > 0 && remedies[0].Command(i) == "" {
+		lead, remedies = remedies[0].purpose(i), remedies[1:]
 		if len(remedies) > 0 {
 			lead += ", or "
 		}
@@ -63,7 +62,17 @@ func (r Remedy) purpose(i Instance) string {
 	case r.Override:
 		return "scale by hand"
 	case r.RaiseOn != "":
-		return fmt.Sprintf("scale the workloads up on %s", r.RaiseOn)
+		return fmt.Sprintf("scale it up on %s, the expected primary", r.RaiseOn)
+	case r.Start != nil:
+		return fmt.Sprintf("start %s, unless it is meant to be stopped", r.Start.WorkloadRef)
+	case r.Create != nil:
+		return fmt.Sprintf("create %s on %s with %d replica(s), or delete it on %s too if it is obsolete", r.Create.WorkloadRef, i.PrimaryCluster, r.Create.Replicas, i.SecondaryCluster)
+	case r.BuildOn != "":
+		return fmt.Sprintf("build the standby: create the workloads on %s with replicas: 0", r.BuildOn)
+	case r.Reach != "":
+		return fmt.Sprintf("see why %s cannot be read", r.Reach)
+	case r.DryRun:
+		return fmt.Sprintf("see what a move would stop and start, as only %s may be serving", i.Other(i.Target(*r.Operation)))
 	case r.Operation == nil:
 		return "see where it stands"
 	case r.Operation.OperationType.IsMove():
@@ -86,6 +95,9 @@ func movePurpose(i Instance, spec v1.DisasterOperationSpec) string {
 	purpose := fmt.Sprintf("make %s primary", to)
 	if to == i.PrimaryCluster {
 		purpose = fmt.Sprintf("run on %s alone", to)
+	}
+	if to == i.PrimaryCluster && i.LockedBy == v1.ReasonBothStandby {
+		purpose = fmt.Sprintf("bring the remembered counts back on %s", to)
 	}
 	if spec.Force {
 		purpose += " (" + CostOfForce(i.Other(to)) + ")"
@@ -128,19 +140,26 @@ func arguments(instance string, op v1.DisasterOperationSpec) string {
 	return strings.Join(words, " ")
 }
 
-// Command is the plugin's command line for the remedy. Every part of it is a
-// validated Kubernetes name, so nothing needs quoting. RaiseOn has none.
+// Command is the command line for the remedy, if it has one. Every part of it is a
+// validated Kubernetes name, so nothing needs quoting.
 func (r Remedy) Command(i Instance) string {
 	command := "kubectl driftguard "
 	switch op := r.Operation; {
-	case r.RaiseOn != "":
+	case r.RaiseOn != "" || r.BuildOn != "" || r.Create != nil:
 		return ""
+	case r.Start != nil:
+		return ScaleCommand(i.PrimaryCluster, *r.Start)
+	case r.Reach != "":
+		return "kubectl describe membercluster " + string(r.Reach)
 	case r.Override:
 		command += "override " + i.Name + " --for 30m --reason WHY"
 	case op == nil:
 		command += "explain " + i.Name
 	default:
 		command += arguments(i.Name, *op)
+	}
+	if r.DryRun {
+		command += " --dry-run"
 	}
 	if i.Namespace != v1.DefaultNamespace {
 		command += " -n " + i.Namespace

@@ -22,9 +22,9 @@ func (i Instance) turn(operations []v1.DisasterOperation, samples drift.Samples)
 	if claim := i.ActiveOperation; claim != nil {
 		at := slices.IndexFunc(operations, func(op v1.DisasterOperation) bool { return op.UID == claim.UID })
 		if at < 0 {
-			i = i.lose()
+			i = i.lose(samples)
 		} else {
-			i = i.follow(&operations[at])
+			i = i.follow(&operations[at], samples)
 		}
 		if i.ActiveOperation == nil {
 			i = i.settleFence(samples)
@@ -70,7 +70,7 @@ func (i Instance) Unclaimed() Instance {
 	return i
 }
 
-func (i Instance) follow(operation *v1.DisasterOperation) Instance {
+func (i Instance) follow(operation *v1.DisasterOperation, samples drift.Samples) Instance {
 	op, claim, at := &operation.Status, i.ActiveOperation, operation.CreationTimestamp.Time
 	to, raised := claim.ToCluster, op.Began(v1.StepScaleUp)
 	if op.Move != nil && op.Move.Fence && i.FencedCluster != op.Move.From {
@@ -88,9 +88,14 @@ func (i Instance) follow(operation *v1.DisasterOperation) Instance {
 		i.FencedCluster = ""
 	}
 
+	// Observe takes out again what it sees running.
+	if op.Move != nil && (op.Outcome == v1.OutcomeApplied || op.Outcome == v1.OutcomeBroken) {
+		i = i.owing(op.Move.Raise)
+	}
+
 	switch {
 	case op.Outcome == v1.OutcomeApplied:
-		i = i.apply(operation)
+		i = i.apply(operation, samples)
 	case op.Outcome == v1.OutcomeBroken:
 		i = i.broken(op.Message)
 	case op.Outcome == v1.OutcomeUnchanged || op.Finished():
@@ -105,7 +110,7 @@ func (i Instance) follow(operation *v1.DisasterOperation) Instance {
 	return i
 }
 
-func (i Instance) apply(op *v1.DisasterOperation) Instance {
+func (i Instance) apply(op *v1.DisasterOperation, samples drift.Samples) Instance {
 	// The primary may have been replaced since the operation was admitted.
 	stillReplaced := i.PrimaryReplaced && i.SyncHeld() && !op.Spec.Force
 	switch t := i.ActiveOperation.Type; {
@@ -122,8 +127,17 @@ func (i Instance) apply(op *v1.DisasterOperation) Instance {
 	if i.Moving() || i.Steady() {
 		i.Standing = i.atRest()
 	}
+	if i.ActiveOperation.Type.IsMove() && i.FSMState != v1.StateActive && i.lacksSecondary(samples) {
+		i.Standing = v1.Standing{FSMState: v1.StatePending}
+	}
 	i.ActiveOperation = nil
 	return i
+}
+
+// lacksSecondary reports whether a move ends with nothing to fail over to, or with nothing that the instance has ever seen.
+func (i Instance) lacksSecondary(samples drift.Samples) bool {
+	secondary := samples.Of(i.SecondaryCluster)
+	return secondary.Empty() || secondary.Err != nil && i.ActiveOperation.Before.FSMState == v1.StatePending
 }
 
 func (i Instance) broken(cause string) Instance {
@@ -134,10 +148,10 @@ func (i Instance) broken(cause string) Instance {
 }
 
 // lose handles an operation that has vanished, and with it the record of how far it got.
-func (i Instance) lose() Instance {
+func (i Instance) lose(samples drift.Samples) Instance {
 	if !i.ActiveOperation.Type.IsMove() {
 		return i.Unclaimed()
 	}
 	i.SecondaryHasRun = true
-	return i.broken("it was deleted")
+	return i.owing(i.Inventory(samples)).broken("it was deleted")
 }

@@ -30,7 +30,7 @@ func (i Instance) settleFence(samples drift.Samples) Instance {
 	}
 	switch secondary := samples.Of(i.SecondaryCluster); {
 	case secondary.Role() == drift.Active:
-		i = i.swapped(time.Time{})
+		i = i.owing(i.Inventory(samples)).swapped(time.Time{})
 		if i.FSMState != v1.StatePending && i.Reason != v1.ReasonOperationFailed {
 			i.Standing = i.atRest()
 		}

@@ -27,6 +27,9 @@ func Operation(i Instance, spec v1.DisasterOperationSpec, samples drift.Samples)
 			keepOptions(r.Operation, spec)
 		}
 	}
+	if !spec.OperationType.IsMove() || i.Target(spec) != i.firstTarget(d.Remedies) {
+		d.Remedies = i.carefully(d.Remedies, samples)
+	}
 	return d
 }
 
@@ -53,6 +56,8 @@ func (i Instance) checkOperation(spec v1.DisasterOperationSpec, samples drift.Sa
 		return reject(i.Reason, fmt.Sprintf("%s guards nothing: %s", i, i.Message))
 	case repair && i.Steady() && verdict.Reason == v1.ReasonExpectedRoleMatched:
 		return reject(v1.ReasonNothingToRepair, fmt.Sprintf("%s is %s and its %s", i, i.FSMState, verdict.Cause))
+	case repair && spec.ToCluster == i.PrimaryCluster && i.onlyLacksSecondary(samples):
+		return reject(v1.ReasonNoSecondary, i.whyNoSecondary()+", and a repair cannot create any", Remedy{BuildOn: i.SecondaryCluster}, inspect)
 	case !repair && i.Locked():
 		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples))
 	case t.IsSync() && i.PrimaryReplaced && i.SyncHeld():
@@ -110,6 +115,8 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 	case reprotect && samples.Of(i.PrimaryCluster).Role() != drift.Active:
 		why := fmt.Sprintf("%s, the primary of %s, is not seen running, so %s may hold the only good copy", i.PrimaryCluster, i, i.SecondaryCluster)
 		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moveRemedies(samples), inspect)...)
+	case reprotect && samples.Of(i.SecondaryCluster).Empty():
+		return reject(v1.ReasonNoSecondary, i.whyNoSecondary(), Remedy{BuildOn: i.SecondaryCluster}, inspect)
 	case i.PrimaryReplaced && i.SyncHeld() && !spec.Force:
 		spec.Force = true
 		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moveRemedies(samples), run(spec))...)
@@ -117,6 +124,15 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 		return warn(v1.ReasonNoSyncConfigured, fmt.Sprintf("%s, so the data on %s will age. Add one to spec.sync.cronJobs", i.WhyOneWay(), i.SecondaryCluster))
 	}
 	return Decision{}
+}
+
+// onlyLacksSecondary reports whether all would be well if the secondary had workloads.
+func (i Instance) onlyLacksSecondary(samples drift.Samples) bool {
+	return i.FSMState != v1.StateFailed && samples.Of(i.PrimaryCluster).Role() == drift.Active && samples.Of(i.SecondaryCluster).Empty()
+}
+
+func (i Instance) whyNoSecondary() string {
+	return fmt.Sprintf("%s has no workloads on %s to fail over to", i, i.SecondaryCluster)
 }
 
 // Preempts reports whether a new operation stops the running one and goes ahead.

@@ -17,6 +17,8 @@ type Instance struct {
 	v1.Record
 
 	Lineage v1.Lineage
+	// Unstarted are the workloads that driftguard stopped or was to start, until they are seen running on the primary.
+	Unstarted []v1.Workload
 	// Waiting names the operations that have been admitted, and have not got the instance yet.
 	Waiting []string
 
@@ -30,7 +32,7 @@ type Instance struct {
 
 // Of reads an instance for the rules, leaving its override aside.
 func Of(di *v1.DisasterInstance) Instance {
-	i := Instance{Record: di.Status.Record, Lineage: di.Status.Lineage, Namespace: di.Namespace, Name: di.Name, Mode: di.Spec.Mode}
+	i := Instance{Record: di.Status.Record, Lineage: di.Status.Lineage, Unstarted: di.Status.Unstarted, Namespace: di.Namespace, Name: di.Name, Mode: di.Spec.Mode}
 	if di.Spec.Sync != nil {
 		i.Sync = *di.Spec.Sync
 	}

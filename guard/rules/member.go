@@ -13,6 +13,8 @@ type Transition struct {
 	Cluster  v1.ClusterName
 	Workload v1.WorkloadRef
 	Old, New int32
+	// Create is set when the workload is being created.
+	Create bool
 	// Delete is set when a workload in scope is being deleted.
 	Delete bool
 	// DeletesClaims is set when a StatefulSet is scaled to zero, and loses its claims by that.
@@ -35,6 +37,12 @@ func Write(i Instance, t Transition, samples drift.Samples) Decision {
 	}
 	i = i.Observe(samples)
 	d := i.checkWrite(t, samples)
+	if d.Answer != Admit && t.Create && t.Cluster == i.SecondaryCluster {
+		d.Why += "; create it with replicas: 0, and a move will start it"
+	}
+	if d.Reason != v1.ReasonStopsPrimary {
+		d.Remedies = i.carefully(d.Remedies, samples)
+	}
 	if d.Answer == Reject && i.Mode == v1.ModeWarn {
 		d = warn(d.Reason, d.Why)
 	}
@@ -56,6 +64,9 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 	var d Decision
 	switch {
 	case t.Old == t.New && !i.Locked() && !i.Moving():
+		return Decision{}
+	case i.Moving() && onPrimary && t.Old > 0 && t.New > 0 && i.ActiveOperation != nil && i.ActiveOperation.ToCluster == t.Cluster:
+		// A move that waits for its target must let the user make that fit.
 		return Decision{}
 	case i.Moving():
 		// This row comes before the lock, which a running repair still holds.

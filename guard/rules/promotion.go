@@ -41,7 +41,7 @@ func (i Instance) adopt(samples drift.Samples) Instance {
 		i.PromotedCluster = i.SecondaryCluster
 		return i
 	}
-	i = i.swapped(promotion.Time)
+	i = i.owing(i.Inventory(samples)).swapped(promotion.Time)
 	i.FencedCluster, i.Standing = i.SecondaryCluster, i.atRest()
 	return i
 }

@@ -15,7 +15,7 @@ import (
 func (i Instance) Kept() memory.Record {
 	return memory.Record{
 		Lineage: i.Lineage, Primary: i.PrimaryCluster, Secondary: i.SecondaryCluster, Base: i.BaseCluster, Fenced: i.FencedCluster,
-		Paused: i.Paused, SecondaryHasRun: i.SecondaryHasRun, PrimaryReplaced: i.PrimaryReplaced,
+		Paused: i.Paused, SecondaryHasRun: i.SecondaryHasRun, PrimaryReplaced: i.PrimaryReplaced, Unstarted: i.Unstarted,
 	}
 }
 
@@ -84,7 +84,7 @@ func (i Instance) recall(samples drift.Samples) Instance {
 	i = i.Unclaimed()
 	sameRoles := i.PrimaryCluster == newest.Primary
 	i.Lineage, i.BaseCluster, i.FencedCluster, i.Paused = newest.Lineage, newest.Base, newest.Fenced, newest.Paused
-	i.PrimaryCluster, i.SecondaryCluster = newest.Primary, newest.Secondary
+	i.PrimaryCluster, i.SecondaryCluster, i.Unstarted = newest.Primary, newest.Secondary, newest.Unstarted
 	// The hub may have seen what the copy has not, and a hold too many costs only a resume.
 	i.SecondaryHasRun = newest.SecondaryHasRun || sameRoles && i.SecondaryHasRun
 	i.PrimaryReplaced = newest.PrimaryReplaced || sameRoles && i.PrimaryReplaced

@@ -8,12 +8,18 @@ import (
 )
 
 // Remedy is what leads on from a refusal or a bad state. It is data, not text, so that tests can follow it.
-// At most one of its fields is set; the zero value says to look at the instance.
+// At most one of its fields is set, DryRun aside; the zero value says to look at the instance.
 type Remedy struct {
 	Operation *v1.DisasterOperationSpec
+	// DryRun has the operation only show its plan.
+	DryRun bool
 	// RaiseOn is a cluster on which to scale the workloads up by hand.
 	RaiseOn  v1.ClusterName
 	Override bool
+	// Start is a workload to scale up on the primary, and Create one that the primary lacks.
+	Start, Create *v1.Workload
+	// BuildOn is a secondary that has no workloads, and Reach a member that cannot be read.
+	BuildOn, Reach v1.ClusterName
 }
 
 func run(spec v1.DisasterOperationSpec) Remedy { return Remedy{Operation: &spec} }
@@ -26,8 +32,7 @@ var (
 
 // Remedies returns what leads out of the instance's present state, the likeliest first.
 func (i Instance) Remedies(samples drift.Samples) []Remedy {
-	primary := samples.Of(i.PrimaryCluster)
-	var remedies []Remedy
+	primary, secondary := samples.Of(i.PrimaryCluster), samples.Of(i.SecondaryCluster)
 	switch {
 	case i.Invalid():
 		return nil
@@ -35,42 +40,104 @@ func (i Instance) Remedies(samples drift.Samples) []Remedy {
 		return []Remedy{cancelIt}
 	case i.PromotedCluster != "" && !i.Locked() && i.Verdict(samples).Reason != v1.ReasonExpectedRoleMatched:
 		// The promoted side has the newest writes.
-		remedies = i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
+		return i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
 	case i.LockedBy == v1.ReasonRoleReversed, i.Locked() && i.PrimaryReplaced && i.SyncHeld():
-		remedies = append(i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster), override)
+		return append(i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster), override)
 	case i.LockedBy == v1.ReasonBothStandby && i.Reason == v1.ReasonRoleDriftDetected && i.Mode != v1.ModeStrict &&
-		primary.Role() == drift.Standby && samples.Of(i.SecondaryCluster).Role() == drift.Standby:
-		remedies = append([]Remedy{{RaiseOn: i.PrimaryCluster}}, i.repairs(samples, i.SecondaryCluster)...)
+		primary.Role() == drift.Standby && secondary.Role() == drift.Standby:
+		return append([]Remedy{{RaiseOn: i.PrimaryCluster}}, i.repairs(samples, i.SecondaryCluster)...)
 	case i.Locked():
-		remedies = append(i.repairs(samples, i.Clusters()...), override)
-	case !i.Steady() || i.Verdict(samples).Reason == v1.ReasonBothActiveObserved:
-		remedies = i.repairs(samples, i.Clusters()...)
+		return append(i.repairs(samples, i.Clusters()...), override)
+	case i.FSMState == v1.StatePending && primary.Role() == drift.Active && secondary.Role() == drift.Unknown:
+		// No repair would make it Protected.
+		return append(i.secondaryRemedies(samples), inspect)
+	case i.Steady() && i.Verdict(samples).Reason != v1.ReasonBothActiveObserved:
+		return nil
+	case secondary.Serves() && !primary.Serves():
+		return i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
+	default:
+		return i.repairs(samples, i.Clusters()...)
 	}
-	return remedies
 }
 
-// RemediesToShow is Remedies, or for a steady instance that still wants a decision, the choices.
+// RemediesToShow is what explain prints: the Remedies, or for a steady instance whatever is amiss or wants a decision.
 func (i Instance) RemediesToShow(samples drift.Samples) []Remedy {
-	if remedies := i.Remedies(samples); len(remedies) > 0 {
+	remedies := slices.DeleteFunc(i.Remedies(samples), func(r Remedy) bool { return r == inspect })
+	if len(remedies) > 0 && remedies[0].RaiseOn != "" {
+		// The repair knows the counts, which the user would have to look up.
+		remedies = append(i.repairs(samples, i.PrimaryCluster), remedies...)
+	}
+	if len(remedies) > 0 || i.Invalid() {
+		return i.carefully(remedies, samples)
+	}
+
+	remedies = slices.Concat(i.startRemedies(samples), i.secondaryRemedies(samples))
+	primary := samples.Of(i.PrimaryCluster)
+	if i.FSMState != v1.StateProtected || i.SyncHeld() || primary.Role() != drift.Active {
+		remedies = append(remedies, i.offeredRemedies(samples)...)
+	}
+	if primary.Err != nil {
+		remedies = append(remedies, Remedy{Reach: i.PrimaryCluster})
+	}
+	return i.carefully(remedies, samples)
+}
+
+func (i Instance) secondaryRemedies(samples drift.Samples) []Remedy {
+	switch secondary := samples.Of(i.SecondaryCluster); {
+	case secondary.Err != nil:
+		return []Remedy{{Reach: i.SecondaryCluster}}
+	case secondary.Empty():
+		return []Remedy{{BuildOn: i.SecondaryCluster}}
+	}
+	return nil
+}
+
+// carefully puts a dry run before a first command that would stop the only side that serves. One slow read does not show that a side has stopped serving.
+func (i Instance) carefully(remedies []Remedy, samples drift.Samples) []Remedy {
+	to := i.firstTarget(remedies)
+	if to == "" || samples.Of(to).Serves() {
 		return remedies
 	}
-	if i.FSMState == v1.StateProtected && !i.SyncHeld() && samples.Of(i.PrimaryCluster).Role() == drift.Active {
-		return nil
+	if leaving := samples.Of(i.Other(to)); !leaving.Serves() && !leaving.Transient {
+		return remedies
 	}
-	return i.offeredRemedies(samples)
+	at := i.firstCommand(remedies)
+	return slices.Insert(remedies, at, Remedy{Operation: remedies[at].Operation, DryRun: true})
+}
+
+// firstTarget returns where the first command moves to, if it is a move.
+func (i Instance) firstTarget(remedies []Remedy) v1.ClusterName {
+	at := i.firstCommand(remedies)
+	if at < 0 || remedies[at].Operation == nil || remedies[at].DryRun || !remedies[at].Operation.OperationType.IsMove() {
+		return ""
+	}
+	return i.Target(*remedies[at].Operation)
+}
+
+func (i Instance) firstCommand(remedies []Remedy) int {
+	return slices.IndexFunc(remedies, func(r Remedy) bool { return r.Command(i) != "" })
 }
 
 // repairs leaves out a repair that could not work, and forces one only if the other side is lost.
 func (i Instance) repairs(samples drift.Samples, targets ...v1.ClusterName) []Remedy {
 	var remedies []Remedy
 	for _, to := range targets {
-		if samples.Of(to).Role() != drift.Unknown {
-			remedies = append(remedies, run(v1.DisasterOperationSpec{
-				OperationType: v1.OperationRepair, ToCluster: to, Force: samples.Of(i.Other(to)).Lost(),
-			}))
+		spec := v1.DisasterOperationSpec{OperationType: v1.OperationRepair, ToCluster: to, Force: samples.Of(i.Other(to)).Lost()}
+		if i.canRun(spec, samples) {
+			remedies = append(remedies, run(spec))
 		}
 	}
 	return remedies
+}
+
+// canRun reports whether a move would leave anything running. If that depends on counts that were not read, it takes it on trust.
+func (i Instance) canRun(move v1.DisasterOperationSpec, samples drift.Samples) bool {
+	target := samples.Of(i.Target(move))
+	_, known := samples.Remembered()
+	if target.Role() != drift.Standby || !known && !i.followsPrimary(move, samples) {
+		return target.Role() != drift.Unknown
+	}
+	return len(target.Raises(drift.Counts(i.ToRun(move, samples)))) > 0
 }
 
 // offeredRemedies returns the operations that the state offers, each in a form that would be admitted now.
@@ -96,8 +163,8 @@ func (i Instance) admitted(samples drift.Samples, types []v1.OperationType) []Re
 			spec.Force = samples.Of(i.PrimaryCluster).Lost()
 			spec.SkipFinalSync = t == v1.OperationFailover && (i.SyncHeld() || i.OneWay()) && !spec.Force
 		}
-		// A move onto a cluster that cannot be read is admitted, and then fails.
-		possible := !t.IsMove() || samples.Of(i.SecondaryCluster).Err == nil
+		// A move onto a cluster that is unreadable or has nothing to start is admitted, and then fails.
+		possible := !t.IsMove() || i.canRun(spec, samples)
 		if possible && i.checkOperation(spec, samples).Answer != Reject {
 			remedies = append(remedies, run(spec))
 		}

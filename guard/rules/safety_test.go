@@ -115,7 +115,7 @@ func TestWhatASteadyInstanceIsToldFirst(t *testing.T) {
 	}{
 		{held, "3/0", "[{sync from east to west, which overwrites whatever only west holds kubectl driftguard resume shop} {make west primary (writes on east"},
 		{held, "?/0", "[{make west primary (writes on east since the last sync are left behind, and its pods"},
-		{active, "3/?", "[]"},
+		{active, "3/?", "[{see why west cannot be read kubectl describe membercluster west}]"},
 	} {
 		NewWithT(t).Expect(fmt.Sprint(Worded(row.instance, row.instance.RemediesToShow(world(row.world))))).To(HavePrefix(row.want))
 	}

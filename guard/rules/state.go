@@ -55,7 +55,7 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 	if secondary := samples.Of(i.SecondaryCluster); secondary.Role() == drift.Active || promotionOn(secondary) != nil {
 		i.SecondaryHasRun = true
 	}
-	i = i.track(samples.Of(i.PrimaryCluster))
+	i = i.track(samples.Of(i.PrimaryCluster)).trackUnstarted(samples)
 	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && fenced.Role() != drift.Active {
 		i.FencedCluster = ""
 	}

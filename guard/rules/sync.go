@@ -81,7 +81,7 @@ func FinalSync(i Instance, samples drift.Samples) Decision {
 	pods := secondary.PodsOf(slices.Concat(secondary.PodOwners(), samples.Of(i.PrimaryCluster).PodOwners()))
 	switch {
 	case i.SyncHeld() && i.PrimaryReplaced:
-		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.moveRemedies(samples), inspect)...)
+		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.carefully(i.moveRemedies(samples), samples), inspect)...)
 	case i.SyncHeld():
 		return reject(v1.ReasonSyncHeld, i.WhyHeld(), inspect)
 	case len(pods) > 0:

@@ -30,14 +30,13 @@ type Observation struct {
 	// Began is when the turn did, and Now when its last action ended.
 	Began, Now time.Time
 
-	Samples    drift.Samples
-	Scaled     map[v1.ClusterName]error
-	Persisted  bool
-	Schedule   *Answer[[]string]
-	Jobs       map[string]Answer[JobState]
-	Started    map[string]error
-	Remembered *Answer[[]v1.Workload]
-	Obstacles  *Answer[[]v1.Finding]
+	Samples   drift.Samples
+	Scaled    map[v1.ClusterName]error
+	Persisted bool
+	Schedule  *Answer[[]string]
+	Jobs      map[string]Answer[JobState]
+	Started   map[string]error
+	Obstacles *Answer[[]v1.Finding]
 }
 
 // Answer is the result of an action.
@@ -65,7 +64,7 @@ const (
 type Action interface{ isAction() }
 
 type (
-	// Sample reads both members live, with their copies of the record.
+	// Sample reads both members live, with their copies of the record and the counts.
 	Sample struct {
 		// Planned are read even if they have left the scope.
 		Planned map[v1.ClusterName][]v1.WorkloadRef
@@ -89,10 +88,11 @@ type (
 	ReadJob struct{ CronJob string }
 	// StartJob starts that run.
 	StartJob struct{ CronJob string }
-	// ReadRemembered asks for the remembered replicas.
-	ReadRemembered struct{ Clusters []v1.ClusterName }
 	// CheckReadiness runs the readiness checks. Its answer is the findings that are Fail.
-	CheckReadiness struct{}
+	CheckReadiness struct {
+		// FinalSync is set if the move has one, which needs its CronJobs and may create what is missing.
+		FinalSync bool
+	}
 
 	// Save ends an operation's turn. Again says that another can follow at once.
 	Save struct {
@@ -112,7 +112,6 @@ func (Persist) isAction()        {}
 func (Schedule) isAction()       {}
 func (ReadJob) isAction()        {}
 func (StartJob) isAction()       {}
-func (ReadRemembered) isAction() {}
 func (CheckReadiness) isAction() {}
 func (Save) isAction()           {}
 func (ReportFence) isAction()    {}

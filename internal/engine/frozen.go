@@ -49,7 +49,7 @@ func toRun(move *v1.Move) []v1.WorkloadRef {
 	if move.Found == nil {
 		return nil
 	}
-	return slices.DeleteFunc(refsOf(move.Raise), sets.New(move.Found.Absent...).Has)
+	return slices.DeleteFunc(drift.Refs(move.Raise), sets.New(move.Found.Absent...).Has)
 }
 
 // toRaise returns those of the plan's workloads that are at zero on the target, with their counts.
@@ -74,19 +74,11 @@ func (t *turn) checkTarget() result {
 
 // missing includes what is in a namespace that is being deleted, where no pod can start.
 func missing(refs []v1.WorkloadRef, sample drift.Sample) []v1.WorkloadRef {
-	present := sets.New(refsOf(sample.Workloads)...)
+	present := sets.New(drift.Refs(sample.Workloads)...)
 	return slices.DeleteFunc(refs, func(ref v1.WorkloadRef) bool {
 		uid, read := sample.Namespaces[ref.Namespace]
 		return present.Has(ref) && (!read || uid != "")
 	})
-}
-
-func refsOf(workloads []v1.Workload) []v1.WorkloadRef {
-	refs := make([]v1.WorkloadRef, len(workloads))
-	for n, w := range workloads {
-		refs[n] = w.WorkloadRef
-	}
-	return refs
 }
 
 func withoutSelectors(workloads []v1.Workload) []v1.PodOwner {

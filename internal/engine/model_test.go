@@ -44,6 +44,8 @@ type model struct {
 
 	// exposed is a side that was left running beside another by a forced move or a promotion. It is the test's own account.
 	exposed v1.ClusterName
+	// stopped says of each workload whether driftguard has stopped it, and it has not run on a primary at rest since.
+	stopped [2]bool
 	// synced holds the operations that have started a Job, and whether the primary had no pods by then.
 	synced map[types.UID]bool
 }
@@ -68,7 +70,7 @@ func TestRandomHistories(t *testing.T) {
 			for _, event := range []string{
 				"failover Applied", "failover Broken", "undo Applied", "repair Applied", "repair Broken", "reprotect Applied",
 				"resume Applied", "rollback", "fenced", "Sync", "FinalSync", "scheduled sync", "crash",
-				"refused scale", "fenced in mid-move", "promotion adopted", "promotion spent", "record recalled", "replaced", "withdrawn",
+				"refused scale", "fenced in mid-move", "promotion adopted", "promotion spent", "record recalled", "replaced", "withdrawn", "partial", "left stopped",
 			} {
 				if seen[event] == 0 {
 					t.Errorf("no history had %q", event)
@@ -155,7 +157,7 @@ func (m *model) play() {
 // mishap is one of the rarer things that can happen to a cluster, or to the instance.
 func (m *model) mishap(name v1.ClusterName) {
 	c := m.clusters[name]
-	switch m.rand.IntN(8) {
+	switch m.rand.IntN(9) {
 	case 0, 1:
 		c.refuses = [2]bool{m.chance(2), m.chance(4)}
 		m.log = append(m.log, fmt.Sprint(name, " refuses ", c.refuses))
@@ -166,6 +168,9 @@ func (m *model) mishap(name v1.ClusterName) {
 		m.promote(name)
 	case 5, 6:
 		m.recreate()
+	case 7:
+		c.lacks = !c.lacks && c.replicas[0] == 0 && c.pods[0] == 0 && !m.clusters[m.instance.Other(name)].lacks
+		m.log = append(m.log, fmt.Sprint(name, " lacks=", c.lacks))
 	default:
 		// GitOps puts the counts back, over empty volumes.
 		if name == m.instance.PrimaryCluster && m.instance.Lineage.Footprint != nil && m.instance.FSMState != v1.StatePending {
@@ -185,6 +190,7 @@ func (m *model) promote(name v1.ClusterName) {
 	}
 	m.log = append(m.log, "promote "+string(name))
 	c.promotion = &memory.Promotion{Supersedes: c.record.Generation, Time: m.now, Workloads: refs}
+	c.lacks = false
 	c.replicas, c.dirty = [2]int32{max(c.replicas[0], 1), max(c.replicas[1], 1)}, true
 }
 
@@ -244,12 +250,19 @@ func (m *model) newestRecord(among []v1.ClusterName) memory.Record {
 
 func (m *model) scale(name v1.ClusterName, at int, replicas int32, bypass bool) bool {
 	c := m.clusters[name]
+	if at == 0 && c.lacks {
+		return replicas == 0
+	}
 	t := rules.Transition{Cluster: name, Workload: refs[at], Old: c.replicas[at], New: replicas}
 	if bypass && rules.FailsClosed(m.instance, name) || !bypass && rules.Write(m.instance, t, m.sample()).Answer == rules.Reject {
 		return false
 	}
 	m.require(!bypass || m.instance.LockedBy != v1.ReasonRoleReversed || m.instance.Mode == v1.ModeWarn, "a lock fails open")
 	m.log = append(m.log, fmt.Sprint("scale ", name, " ", refs[at].Name, " to ", replicas))
+	if name == m.instance.PrimaryCluster && c.replicas[at] > 0 && replicas == 0 {
+		// It is a person who has stopped it now.
+		m.stopped[at] = false
+	}
 	c.replicas[at] = replicas
 	return true
 }
@@ -318,7 +331,8 @@ func (m *model) guard() {
 			continue
 		}
 		// The user has chosen the exposed side after all.
-		if op.Status.Began(v1.StepScaleUp) && claim.ToCluster == m.exposed {
+		fencesTheOther := op.Status.Move != nil && op.Status.Move.Fence && after.FencedCluster == op.Status.Move.From
+		if (op.Status.Began(v1.StepScaleUp) || fencesTheOther) && claim.ToCluster == m.exposed {
 			m.exposed = ""
 		}
 		if (claim.Type == v1.OperationResume || claim.Type == v1.OperationReprotect) && op.Status.Outcome == v1.OutcomeApplied {
@@ -329,6 +343,7 @@ func (m *model) guard() {
 	for _, c := range m.clusters {
 		c.dirty = c.dirty || !c.lost && c.running()
 	}
+	m.checkServing(samples)
 	if !m.instance.Moving() {
 		for _, w := range samples.Of(m.instance.PrimaryCluster).Running() {
 			m.remembered[w.WorkloadRef] = w.Replicas
@@ -367,6 +382,12 @@ func (m *model) fenceIsDue() bool {
 	if claim == nil && m.exposed == m.instance.PrimaryCluster || claim != nil && claim.ToCluster == m.exposed {
 		return false
 	}
+	for at, ref := range refs {
+		// What runs only there is first noted, to be started again.
+		if fenced.replicas[at] > 0 && other.replicas[at] == 0 && !slices.Contains(drift.Refs(m.instance.Unstarted), ref) {
+			return false
+		}
+	}
 	return !m.promotionStands(fenced) && !fenced.lost && !other.lost && other.running() && !fenced.deletesClaims && fenced.refuses == [2]bool{}
 }
 
@@ -388,7 +409,7 @@ func (m *model) settle() {
 // followAdvice brings the members back, and then does what refusals say, whichever of their remedies it is.
 func (m *model) followAdvice() {
 	for _, c := range m.clusters {
-		c.lost, c.refuses, c.deletesClaims = false, [2]bool{}, false
+		c.lost, c.refuses, c.deletesClaims, c.lacks = false, [2]bool{}, false, false
 	}
 	for round := 0; ; round++ {
 		m.settle()
@@ -397,6 +418,9 @@ func (m *model) followAdvice() {
 		}
 		m.require(round < 3, "the advice leads nowhere")
 		ways := m.instance.Remedies(m.sample())
+		if len(ways) == 0 && len(m.inventory()) == 0 {
+			ways = []rules.Remedy{{Override: true}}
+		}
 		m.require(len(ways) > 0, "there is no advice")
 		remedy := oneOf(m, ways...)
 		if round > 0 && m.last.Reason == v1.ReasonNothingToRun {

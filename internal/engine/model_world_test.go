@@ -22,7 +22,7 @@ var (
 	errLost    = errors.New("lost")
 	errRefused = errors.New("refused")
 	errCrashed = errors.New("crashed")
-	refs       = []v1.WorkloadRef{{Name: "db"}, {Name: "web"}}
+	refs       = []v1.WorkloadRef{{Namespace: "shop", Name: "db"}, {Namespace: "shop", Name: "web"}}
 )
 
 type cluster struct {
@@ -37,9 +37,11 @@ type cluster struct {
 	refuses [2]bool
 	// deletesClaims is true of the first workload, if set.
 	deletesClaims bool
-	namespace     int
-	record        *memory.Record
-	promotion     *memory.Promotion
+	// lacks is set if the cluster does not have the first workload.
+	lacks     bool
+	namespace int
+	record    *memory.Record
+	promotion *memory.Promotion
 }
 
 func (c *cluster) running() bool { return c.replicas != [2]int32{} }
@@ -68,7 +70,11 @@ func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 	if err := m.act(); err != nil {
 		return err
 	}
-	m.operations[slices.IndexFunc(m.operations, func(o v1.DisasterOperation) bool { return o.UID == op.UID })] = *op.DeepCopy()
+	stored := &m.operations[slices.IndexFunc(m.operations, func(o v1.DisasterOperation) bool { return o.UID == op.UID })]
+	if op.Spec.OperationType.IsMove() && op.Status.Outcome == v1.OutcomeApplied && stored.Status.Outcome == "" {
+		m.checkAccount(op.Status)
+	}
+	*stored = *op.DeepCopy()
 	if op.Status.Finished() {
 		m.last = op.Status
 		m.seen[string(op.Spec.OperationType)+" "+string(op.Status.Outcome)]++
@@ -92,8 +98,15 @@ func (m *model) Sample(_ context.Context, focus Sample) drift.Samples {
 		sample := drift.Sample{
 			Namespaces: map[string]types.UID{"shop": types.UID(string(name) + strconv.Itoa(c.namespace))},
 			Memory:     &memory.Copy{Record: c.record, Promotion: c.promotion},
+			Remembered: &memory.Counts{Workloads: m.inventory()},
 		}
 		for at, ref := range refs {
+			if at == 0 && c.lacks {
+				continue
+			}
+			if c.replicas[at] > 0 && c.pods[at] == 0 {
+				sample.Down = append(sample.Down, ref)
+			}
 			sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: c.replicas[at]})
 			if c.pods[at] < c.replicas[at] {
 				sample.Unready = append(sample.Unready, ref)
@@ -133,6 +146,7 @@ func (m *model) Scale(_ context.Context, action Scale) (refusal error) {
 		m.log = append(m.log, fmt.Sprint("driftguard scales ", name, " ", w.Name, " to ", w.Replicas))
 		if w.Replicas == 0 {
 			m.checkZero(name, at)
+			m.stopped[at] = m.stopped[at] || name == m.instance.PrimaryCluster && m.planned(w.WorkloadRef) || name == m.instance.FencedCluster && !m.instance.Moving() && m.clusters[m.instance.Other(name)].replicas[at] == 0
 		} else {
 			m.checkRaise(name, at)
 		}
@@ -179,14 +193,7 @@ func (m *model) checkRaise(name v1.ClusterName, at int) {
 	}
 }
 
-func (m *model) ReadRemembered(context.Context, ReadRemembered) (workloads []v1.Workload, _ error) {
-	for ref, replicas := range m.remembered {
-		workloads = append(workloads, v1.Workload{WorkloadRef: ref, Replicas: replicas})
-	}
-	return workloads, nil
-}
-
-func (m *model) CheckReadiness(context.Context) []v1.Finding {
+func (m *model) CheckReadiness(context.Context, CheckReadiness) []v1.Finding {
 	return make([]v1.Finding, oneOf(m, 0, 0, 0, 1))
 }
 

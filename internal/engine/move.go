@@ -133,23 +133,6 @@ func (t *turn) swapRoles() result {
 	return done("%s is the primary", t.Instance.PrimaryCluster)
 }
 
-func (t *turn) waitReady() result {
-	move, target := t.move(), t.target()
-	if r := t.checkTarget(); !r.passed() {
-		return r
-	}
-	if zeroed := toRaise(move, target); len(zeroed) > 0 {
-		return failed(v1.ReasonWorkloadsGone, "%s was to run on %s, but is at zero", rules.List(refsOf(zeroed)), move.To)
-	}
-	if target.Role() != drift.Active {
-		return failed(v1.ReasonWorkloadsGone, "nothing is running on %s any more", move.To)
-	}
-	if len(target.Unready) > 0 {
-		return waiting("waiting for %d workload(s) on %s to be ready: %s", len(target.Unready), move.To, rules.List(target.Unready))
-	}
-	return done("every workload on %s is ready", move.To)
-}
-
 // rollback gets one attempt. If that fails, a prompt repair serves better than more waiting.
 func (t *turn) rollback() result {
 	move, leaving, target := t.move(), t.leaving(), t.target()
@@ -168,7 +151,7 @@ func (t *turn) rollback() result {
 	if err := cmp.Or(leaving.Err, err); err != nil {
 		return failed(v1.ReasonOperationFailed, "no rollback on %s: %.500s", move.From, err)
 	}
-	if gone := missing(refsOf(move.Restore), leaving); len(gone) > 0 {
+	if gone := missing(drift.Refs(move.Restore), leaving); len(gone) > 0 {
 		return failed(v1.ReasonOperationFailed, "the rollback is incomplete, as %s no longer has %s", move.From, rules.List(gone))
 	}
 	return done("%s is back at its counts", move.From)
@@ -183,8 +166,8 @@ func whyNoRollback(move *v1.Move, target drift.Sample) string {
 		return fmt.Sprintf("there is no rollback, as %s is the primary by now, though nothing runs there", move.To)
 	}
 	why := fmt.Sprintf("there is no rollback, as %s is running", move.To)
-	if unready := slices.Concat(target.Unready, refsOf(toRaise(move, target))); len(unready) > 0 {
-		why += "; not ready there: " + rules.List(unready)
+	if len(target.Unready) > 0 {
+		why += "; not ready there: " + rules.List(target.Unready)
 	}
 	return why
 }

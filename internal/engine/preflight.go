@@ -3,7 +3,6 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,28 +32,40 @@ func (t *turn) preflight() result {
 	move := &v1.Move{From: instance.Other(to), To: to}
 	// What no option can skip comes first, so that advice to skip the rest leads somewhere.
 	for _, part := range []func(*v1.Move) result{
-		t.checkReadable, t.freeze, t.checkStoppable, t.checkUnpaused, checkSize, t.checkFinalSync, t.checkReadiness,
+		t.checkReadable, t.freeze, t.checkSomethingRuns, t.checkStoppable, t.checkUnpaused, checkSize, t.checkFinalSync, t.checkReadiness,
 	} {
 		if r := part(move); !r.passed() {
 			return r
 		}
 	}
 
-	var note string
-	if remembered := t.seen.Remembered; remembered != nil && remembered.Err != nil {
-		note = fmt.Sprintf(" (the remembered replicas cannot be read: %.500s)", remembered.Err)
-	}
 	target := t.seen.Samples.Of(to)
-	raises := len(toRaise(move, target))
-	if raises == 0 && !move.TargetWasActive {
-		return failed(v1.ReasonNothingToRun, "nothing would run on %s: none of its %d workload(s) has a known count above zero%s. Set the counts by hand, after: %s",
-			to, len(target.Workloads), note, rules.Remedy{Override: true}.Command(instance))
+	note := fmt.Sprintf("%d workload(s) to raise on %s", len(toRaise(move, target)), to)
+	if absent := move.Found.Absent; len(absent) > 0 {
+		note += ", which lacks " + rules.List(absent)
 	}
 	if paused := pausedTargets(move, target); len(paused) > 0 {
 		note += "; " + whyPaused(to, paused)
 	}
 	t.op.Status.Move = move
-	return done("%d workload(s) to raise on %s%s", raises, to, note)
+	return done("%s", note)
+}
+
+// checkSomethingRuns keeps a move from stopping one side for nothing.
+func (t *turn) checkSomethingRuns(move *v1.Move) result {
+	target := t.seen.Samples.Of(move.To)
+	if move.TargetWasActive || len(toRaise(move, target)) > 0 {
+		return passed
+	}
+	why := fmt.Sprintf("nothing would run on %s: none of its %d workload(s) has a known count above zero", move.To, len(target.Workloads))
+	if _, known := t.seen.Samples.Remembered(); !known && target.Memory != nil {
+		why += fmt.Sprintf(" (the remembered replicas cannot be read: %.500s)", target.Memory.Err)
+	}
+	if absent := move.Found.Absent; len(absent) > 0 {
+		return failed(v1.ReasonNothingToRun, "%s, and it lacks %s. Create those there with replicas: 0, or set the counts by hand and repair toward %s, after: %s",
+			why, rules.List(absent), move.To, rules.Remedy{Override: true}.Command(t.Instance))
+	}
+	return failed(v1.ReasonNothingToRun, "%s. Set the counts by hand, after: %s", why, rules.Remedy{Override: true}.Command(t.Instance))
 }
 
 // checkReadable advises force only for a member that is lost. One slow read is no reason to leave data behind.
@@ -150,7 +161,7 @@ func (t *turn) checkReadiness(_ *v1.Move) result {
 		return passed
 	}
 	if t.seen.Obstacles == nil {
-		return need(CheckReadiness{})
+		return need(CheckReadiness{FinalSync: t.op.Status.Plans(v1.StepFinalSync)})
 	}
 	if obstacles := t.seen.Obstacles.Value; len(obstacles) > 0 {
 		return failed(v1.ReasonPreflightFailed, "%s. To go ahead all the same, run: %s",
@@ -159,26 +170,19 @@ func (t *turn) checkReadiness(_ *v1.Move) result {
 	return passed
 }
 
-// freeze fills in what the move stops and starts. It takes the live counts of the cluster being left, unless that may have lost some.
+// freeze fills in what the move stops and starts.
 func (t *turn) freeze(move *v1.Move) result {
-	leaving, target := t.seen.Samples.Of(move.From), t.seen.Samples.Of(move.To)
-	wanted := drift.Counts(leaving.Running())
-	if t.op.Spec.OperationType == v1.OperationRepair || leaving.Role() == drift.Unknown || t.Instance.Observe(t.seen.Samples).PrimaryReplaced {
-		if t.seen.Remembered == nil {
-			return need(ReadRemembered{t.seen.Samples.Readable()})
-		}
-		maps.Copy(wanted, drift.Counts(t.seen.Remembered.Value))
-	}
-
-	move.Restore, move.TargetWasActive, move.Found = leaving.Running(), target.Role() == drift.Active, &v1.Found{}
+	samples := t.seen.Samples
+	instance, leaving, target := t.Instance.Unclaimed().Observe(samples), samples.Of(move.From), samples.Of(move.To)
+	move.Raise, move.Restore = instance.ToRun(t.op.Spec, samples), leaving.Running()
+	move.TargetWasActive, move.Found = target.Role() == drift.Active, &v1.Found{Idle: idle(instance, move, samples)}
 	if t.op.Status.Plans(v1.StepWaitStopped) {
 		move.Found.Stop = leaving.PodOwners()
 	}
 	counts := drift.Counts(target.Workloads)
-	for _, ref := range slices.SortedFunc(maps.Keys(wanted), drift.Compare) {
-		move.Raise = append(move.Raise, v1.Workload{WorkloadRef: ref, Replicas: wanted[ref]})
-		if _, exists := counts[ref]; !exists {
-			move.Found.Absent = append(move.Found.Absent, ref)
+	for _, w := range move.Raise {
+		if _, exists := counts[w.WorkloadRef]; !exists {
+			move.Found.Absent = append(move.Found.Absent, w.WorkloadRef)
 		}
 	}
 	return passed

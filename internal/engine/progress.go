@@ -82,12 +82,20 @@ func (t *turn) nextStep() Action {
 		t.begin(&status.Steps[at])
 		return t.goOn()
 	}
-	status.Outcome = v1.OutcomeApplied
 	if status.Began(v1.StepRollback) {
 		status.Outcome = v1.OutcomeUnchanged
+		return t.wait()
 	}
+	moved := t.move() != nil
+	if moved && t.seen.Samples == nil {
+		return t.sampleOfPlan("")
+	}
+	status.Outcome = v1.OutcomeApplied
 	if !t.givingUp() {
 		status.Message = t.success()
+	}
+	if moved {
+		t.account()
 	}
 	return t.wait()
 }

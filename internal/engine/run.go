@@ -19,8 +19,7 @@ type World interface {
 	Sample(context.Context, Sample) drift.Samples
 	Scale(context.Context, Scale) error
 	Persist(context.Context, Persist)
-	ReadRemembered(context.Context, ReadRemembered) ([]v1.Workload, error)
-	CheckReadiness(context.Context) []v1.Finding
+	CheckReadiness(context.Context, CheckReadiness) []v1.Finding
 
 	Schedule(context.Context, Schedule) ([]string, error)
 	ReadJob(context.Context, *v1.DisasterOperation, ReadJob) (JobState, error)
@@ -83,10 +82,8 @@ func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation
 		case Persist:
 			world.Persist(ctx, action)
 			seen.Persisted = true
-		case ReadRemembered:
-			seen.Remembered = answer(world.ReadRemembered(ctx, action))
 		case CheckReadiness:
-			seen.Obstacles = answer(world.CheckReadiness(ctx), nil)
+			seen.Obstacles = answer(world.CheckReadiness(ctx, action), nil)
 		case Schedule:
 			seen.Schedule = answer(world.Schedule(ctx, action))
 		case ReadJob:

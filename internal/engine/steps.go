@@ -72,7 +72,7 @@ var steps = []step{{
 	name:    v1.StepWaitReady,
 	planned: func(r request) bool { return r.moves() && !r.SkipPodReadyCheck },
 	does:    says("wait until they are ready"),
-	looks:   func(t *turn) Sample { return t.sampleOfPlan("") },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().To) },
 	attempt: (*turn).waitReady,
 }, {
 	name:    v1.StepRollback,

@@ -45,7 +45,7 @@ var errUnreadable = errors.New("see its MemberCluster")
 // its full samples. The status's workloads, which may be only the first few, are just for show.
 func (*Source) Explain(_ context.Context, di *v1.DisasterInstance, _ fleet.Sampler) fleet.Explanation {
 	side := func(cluster v1.ClusterName, count func(v1.WorkloadStatus) *int32) (sample drift.Sample) {
-		if slices.Contains(di.Status.UnreadableClusters, cluster) {
+		if slices.ContainsFunc(di.Status.UnreadableClusters, func(c v1.UnreadableCluster) bool { return c.Name == cluster }) {
 			sample.Err = errUnreadable
 		}
 		for _, w := range di.Status.Workloads {

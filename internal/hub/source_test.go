@@ -30,7 +30,7 @@ func TestASpecThatCannotBeGuardedCoversNothing(t *testing.T) {
 
 func TestExplainEchoesTheManagersAnswer(t *testing.T) {
 	di := &v1.DisasterInstance{Status: roles}
-	di.Status.Remedies, di.Status.UnreadableClusters = []v1.Remedy{{Purpose: "p", Command: "c"}}, []v1.ClusterName{"east"}
+	di.Status.Remedies, di.Status.UnreadableClusters = []v1.Remedy{{Purpose: "p", Command: "c"}}, []v1.UnreadableCluster{{Name: "east"}}
 	di.Status.Workloads = []v1.WorkloadStatus{{Secondary: new(int32(2))}}
 	g, e := NewWithT(t), (&Source{}).Explain(t.Context(), di, nil)
 	g.Expect(e.Remedies).To(Equal(di.Status.Remedies))

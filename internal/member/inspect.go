@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func (in Inspection) Read(ctx context.Context, client kubernetes.Interface) drif
 		namespaces.Insert(ref.Namespace)
 		options.LabelSelector = ""
 	}
-	sample := drift.Sample{Namespaces: map[string]types.UID{}, Selectors: map[v1.WorkloadRef]string{}}
+	sample := drift.Sample{Namespaces: map[string]types.UID{}, Selectors: map[v1.WorkloadRef]string{}, Progress: map[v1.WorkloadRef]drift.Progress{}}
 	for _, namespace := range in.Scope.Namespaces {
 		sample.Namespaces[namespace] = ""
 	}
@@ -114,6 +115,7 @@ func addDetails(sample *drift.Sample, w *workload.Workload) {
 	}
 	if w.Replicas > 0 && !w.Serving {
 		sample.Unready = append(sample.Unready, w.Ref())
+		sample.Progress[w.Ref()] = drift.Progress{Ready: w.Ready, Failure: w.Failure}
 	}
 }
 
@@ -137,9 +139,26 @@ func readPods(ctx context.Context, client kubernetes.Interface, namespaces []str
 }
 
 func trimPod(pod *corev1.Pod) drift.Pod {
-	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: workload.Behind(pod)}
+	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: workload.Behind(pod), Trouble: trouble(pod)}
 	if metav1.GetControllerOf(pod) == nil {
 		trimmed.Orphan, trimmed.Labels = true, pod.Labels
 	}
 	return trimmed
+}
+
+// trouble returns the most telling reason in a pod's status for its not being ready.
+func trouble(pod *corev1.Pod) string {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := c.State.Waiting; waiting != nil && waiting.Reason != "PodInitializing" {
+			return strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
+		}
+	}
+	for _, t := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodReady} {
+		for _, c := range pod.Status.Conditions {
+			if c.Type == t && c.Status != corev1.ConditionTrue {
+				return strings.TrimSuffix(cmp.Or(c.Reason, "not "+string(t))+": "+c.Message, ": ")
+			}
+		}
+	}
+	return ""
 }

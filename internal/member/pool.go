@@ -34,7 +34,7 @@ type Change struct {
 	Kind      ChangeKind
 	Namespace string
 	Instance  string
-	// Minor is set for a count that stays above zero, which cannot change a verdict.
+	// Minor is set for what cannot change a verdict: a template, readiness, or a count that stays above zero.
 	Minor bool
 }
 

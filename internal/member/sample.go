@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"time"
@@ -60,6 +61,25 @@ func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Sampl
 		samples[name] = sorted(sample)
 	}
 	return samples
+}
+
+// Fingerprint changes when a namespace of the scope or the spec of one of its workloads does, as the watches show them.
+func (m *Member) Fingerprint(scope drift.Scope) (sum uint64) {
+	for _, namespace := range scope.Keys() {
+		sum += maphash.Comparable(seed, m.namespace(namespace).uid)
+		for _, t := range m.workloads {
+			for _, r := range t.within(namespace) {
+				if scope.Contains(r.namespace, r.labels) {
+					r.ready = false
+					sum += maphash.Comparable(seed, struct {
+						details
+						traits
+					}{r.details, r.traits})
+				}
+			}
+		}
+	}
+	return sum
 }
 
 // Live samples clusters from their API servers, side by side. Every write that
@@ -170,6 +190,9 @@ func add(sample *drift.Sample, kind v1.Kind, r row) {
 	ref := v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name}
 	sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: r.replicas})
 	sample.UIDs = append(sample.UIDs, r.uid)
+	if r.replicas > 0 && !r.ready {
+		sample.Down = append(sample.Down, ref)
+	}
 	if r.deletesClaims {
 		sample.DeletesClaims = append(sample.DeletesClaims, ref)
 	}
@@ -183,7 +206,7 @@ func add(sample *drift.Sample, kind v1.Kind, r row) {
 
 func sorted(sample drift.Sample) drift.Sample {
 	slices.SortFunc(sample.Workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
-	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Unready, sample.Unsettled} {
+	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Down, sample.Unready, sample.Unsettled} {
 		slices.SortFunc(refs, drift.Compare)
 	}
 	return sample

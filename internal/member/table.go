@@ -1,6 +1,7 @@
 package member
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,9 +21,18 @@ import (
 // row is all that is kept of a watched object.
 type row struct {
 	namespace, name string
-	replicas        int32
 	labels          labelList
+	details
 	traits
+}
+
+// details are the part of a row that changes in everyday life, and cannot change a verdict unless the count crosses zero.
+type details struct {
+	replicas int32
+	// ready is set if it has a ready pod.
+	ready bool
+	// template is a hash of the pod template.
+	template uint64
 }
 
 // traits are the part of a row that seldom changes.
@@ -34,9 +44,16 @@ type traits struct {
 	deletesClaims, ownsClaims, paused, overridden bool
 }
 
+var seed = maphash.MakeSeed()
+
 func trim(object runtime.Object) row {
 	if w := workload.Of(object); w != nil {
-		return row{w.Namespace, w.Name, w.Replicas, intern(w.Labels), traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused}}
+		// An object that has just been decoded encodes again.
+		template, _ := w.Template.Marshal()
+		return row{
+			w.Namespace, w.Name, intern(w.Labels), details{w.Replicas, w.Ready > 0, maphash.Bytes(seed, template)},
+			traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused},
+		}
 	}
 	switch o := object.(type) {
 	case *corev1.Namespace:
@@ -54,9 +71,9 @@ func trim(object runtime.Object) row {
 	return row{}
 }
 
-func (r row) equal(other row) bool { return r.replicas == other.replicas && r.sameButForCount(other) }
+func (r row) equal(other row) bool { return r.details == other.details && r.sameButForDetails(other) }
 
-func (r row) sameButForCount(other row) bool {
+func (r row) sameButForDetails(other row) bool {
 	return r.traits == other.traits && slices.Equal(r.labels, other.labels)
 }
 
@@ -138,7 +155,7 @@ func (t *table) replace(rows []row) []string {
 	return changed
 }
 
-// apply reports whether anything changed, and if that is only a count that stays above zero.
+// apply reports whether anything changed, and if that is only in the details.
 // Most events are status updates, and change nothing.
 func (t *table) apply(r row, deleted bool) (changed, minor bool) {
 	t.mu.Lock()
@@ -149,7 +166,7 @@ func (t *table) apply(r row, deleted bool) (changed, minor bool) {
 	if at < 0 && deleted || at >= 0 && !deleted && rows[at].equal(r) {
 		return false, false
 	}
-	minor = at >= 0 && !deleted && rows[at].replicas > 0 && r.replicas > 0 && rows[at].sameButForCount(r)
+	minor = at >= 0 && !deleted && (rows[at].replicas > 0) == (r.replicas > 0) && rows[at].sameButForDetails(r)
 	rows = slices.DeleteFunc(slices.Clone(rows), named)
 	if !deleted {
 		rows = append(rows, r)

@@ -82,6 +82,23 @@ func Scale(ctx context.Context, client kubernetes.Interface, w v1.Workload) erro
 
 // ScaleAndGet is Scale, and returns what was patched: the workload, or its Scale.
 func ScaleAndGet(ctx context.Context, client kubernetes.Interface, w v1.Workload) (runtime.Object, error) {
+	request, err := scaleRequest(client, w)
+	if err != nil {
+		return nil, err
+	}
+	return request.Do(ctx).Get()
+}
+
+// TryScale is Scale as a dry run.
+func TryScale(ctx context.Context, client kubernetes.Interface, w v1.Workload) error {
+	request, err := scaleRequest(client, w)
+	if err != nil {
+		return err
+	}
+	return request.Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
+}
+
+func scaleRequest(client kubernetes.Interface, w v1.Workload) (*rest.Request, error) {
 	kind, err := kindOf(w.WorkloadRef)
 	if err != nil {
 		return nil, err
@@ -90,5 +107,5 @@ func ScaleAndGet(ctx context.Context, client kubernetes.Interface, w v1.Workload
 	if kind.Subresource != "" {
 		request = request.SubResource(kind.Subresource)
 	}
-	return request.Param("fieldManager", v1.FieldManager).Body(kind.SetCount(w.Replicas)).Do(ctx).Get()
+	return request.Param("fieldManager", v1.FieldManager).Body(kind.SetCount(w.Replicas)), nil
 }

@@ -1,5 +1,5 @@
-// Package memory is what a member keeps of an instance's status, so that the
-// roles outlive the hub. It holds only the types; internal/remember stores them.
+// Package memory is what a member keeps of an instance, so that the roles and
+// the counts outlive the hub. It holds only the types; internal/remember stores them.
 package memory
 
 import (
@@ -19,6 +19,16 @@ type Record struct {
 	Paused          bool           `json:"paused,omitempty"`
 	SecondaryHasRun bool           `json:"secondaryHasRun,omitempty"`
 	PrimaryReplaced bool           `json:"primaryReplaced,omitempty"`
+	Unstarted       []v1.Workload  `json:"unstarted,omitempty"`
+}
+
+// Counts are the primary's last replica counts above zero.
+type Counts struct {
+	// Updated tells the newer of two members' copies.
+	Updated   time.Time
+	Workloads []v1.Workload
+	// Removed are those of them that neither member had, when both were last seen.
+	Removed []v1.WorkloadRef
 }
 
 // Promotion says that somebody started a member without the hub.

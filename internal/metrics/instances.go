@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -23,6 +24,7 @@ var (
 	state          = perInstance("state", "Always 1; the labels hold the state and the roles.", "state", "reason", "primary", "secondary")
 	roleDrift      = perInstance("role_drift", "Always 1; the labels hold the verdict on this replica's watches.", "status", "reason")
 	locked         = perInstance("locked", "1 while a drift locks the instance.")
+	serving        = perInstance("serving", "1 if every workload of the inventory has a ready pod on the primary; absent while that is unknown.", "reason")
 	enforcing      = perInstance("enforcing", "1 if both members call the webhook. Reported by the leader.", "reason")
 	override       = perInstance("override", "1 while an override stands, on the instance or local to a member.", "kind")
 	fencePending   = perInstance("fence_pending", "1 while a cluster that a forced move left running is yet to be zeroed.")
@@ -56,6 +58,9 @@ func (c *Collector) instances(s scrape) {
 			verdict := c.verdict(e)
 			s.gauge(roleDrift, 1, of(i, string(verdict.Status), string(verdict.Reason))...)
 		}
+		if condition := servingOf(e); condition != nil && condition.Status != metav1.ConditionUnknown {
+			s.flag(serving, condition.Status == metav1.ConditionTrue, of(i, condition.Reason)...)
+		}
 		if condition, known := c.Enforcer.Condition(e); known && c.leads() {
 			s.flag(enforcing, condition.Status == metav1.ConditionTrue, of(i, condition.Reason)...)
 		}
@@ -66,6 +71,14 @@ func (c *Collector) instances(s scrape) {
 		}
 		c.sync(ctx, s, i)
 	}
+}
+
+// servingOf reads the status, since only the leader has the inventory.
+func servingOf(e *fleet.Entry) *metav1.Condition {
+	if di, ok := e.Object.(*v1.DisasterInstance); ok {
+		return meta.FindStatusCondition(di.Status.Conditions, v1.ConditionServing)
+	}
+	return nil
 }
 
 // verdict is judged here and not read from a status, which a foreign object does not have.

@@ -25,8 +25,9 @@ const parallelScales = 8
 
 // liveMembers reaches an instance's members for the length of one pass.
 type liveMembers struct {
-	store    *remember.Store
-	entry    *fleet.Entry
+	store *remember.Store
+	entry *fleet.Entry
+	// gatherer is nil for a rehearsal that leaves the readiness checks out.
 	gatherer *readiness.Gatherer
 	// lost holds the samples that failed, so that a pass waits out a hung member once.
 	lost drift.Samples
@@ -77,16 +78,15 @@ func (m *liveMembers) Scale(ctx context.Context, action engine.Scale) error {
 	return errors.Join(refusals...)
 }
 
-func (m *liveMembers) CheckReadiness(ctx context.Context) []v1.Finding {
-	return m.gatherer.Run(ctx, m.entry.Instance, m.entry.Scope).With(v1.ResultFail)
-}
-
-func (m *liveMembers) ReadRemembered(ctx context.Context, action engine.ReadRemembered) ([]v1.Workload, error) {
-	copies, err := m.store.ReadAll(ctx, m.entry.Key(), action.Clusters...)
-	if len(copies) == 0 {
-		return nil, err
+func (m *liveMembers) CheckReadiness(ctx context.Context, action engine.CheckReadiness) []v1.Finding {
+	if m.gatherer == nil {
+		return nil
 	}
-	return copies.Newest().Replicas(), nil
+	instance := m.entry.Instance
+	if !action.FinalSync {
+		instance.Sync = v1.Sync{}
+	}
+	return m.gatherer.Run(ctx, instance, m.entry.Scope).With(v1.ResultFail)
 }
 
 func (m *liveMembers) Persist(ctx context.Context, action engine.Persist) {

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -31,6 +30,7 @@ import (
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/readiness"
 	"driftguard.io/driftguard/internal/remember"
+	"driftguard.io/driftguard/internal/syncjob"
 )
 
 // +kubebuilder:rbac:groups=driftguard.io,resources=disasteroperations,verbs=patch;delete,namespace=disaster-system
@@ -65,7 +65,7 @@ func (r *Runner) Setup(ctx context.Context, mgr manager.Manager) error {
 	label := func(o client.Object) []string { return []string{o.GetLabels()[v1.LabelInstance]} }
 	return errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &batchv1.CronJob{}, byInstance, label),
-		builder.ControllerManagedBy(mgr).
+		syncjob.Watch(builder.ControllerManagedBy(mgr), r.Fleet).
 			Named("operation").
 			WithOptions(controller.Options{
 				MaxConcurrentReconciles: workers,
@@ -74,25 +74,8 @@ func (r *Runner) Setup(ctx context.Context, mgr manager.Manager) error {
 			}).
 			WatchesRawSource(r.Fleet.Wake(&r.Pool.Changes)).
 			Watches(&v1.DisasterOperation{}, hub.WakeInstance).
-			Watches(&batchv1.CronJob{}, handler.EnqueueRequestsFromMapFunc(r.instancesOf)).
-			Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(r.instancesOf)).
 			Complete(r),
 	)
-}
-
-// instancesOf maps a CronJob or a Job to the instances that have a say in it.
-func (r *Runner) instancesOf(_ context.Context, object client.Object) (requests []reconcile.Request) {
-	if name := object.GetLabels()[v1.LabelInstance]; name != "" {
-		requests = append(requests, reconcile.Request{NamespacedName: types.NamespacedName{Namespace: object.GetNamespace(), Name: name}})
-	}
-	name := object.GetName()
-	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == "CronJob" {
-		name = owner.Name
-	}
-	if entry, _ := r.Fleet.ByCronJob(name); entry != nil {
-		requests = append(requests, reconcile.Request{NamespacedName: entry.Key()})
-	}
-	return requests
 }
 
 // liveWorld is the engine.World outside of tests.

@@ -58,7 +58,7 @@ func (s *session) explain() *cobra.Command {
 		if s.format != "" {
 			return emit(s.console, e)
 		}
-		s.showExplanation(e, found.Samples)
+		s.showExplanation(di, e, found.Samples)
 		return nil
 	})
 }
@@ -94,12 +94,20 @@ func cause(message string) string {
 	return message
 }
 
-func (s *session) showExplanation(e explanation, samples drift.Samples) {
+func (s *session) showExplanation(di *v1.DisasterInstance, e explanation, samples drift.Samples) {
 	if e.FSMState == "" {
 		s.say("%s has no status yet. Is the manager running?", e.Name)
 		return
 	}
-	s.say("%s is %s.", e.Name, strings.Join(append([]string{string(e.FSMState)}, e.notes()...), ", "))
+	headline := strings.Join(append([]string{e.state(time.Now())}, e.notes()...), ", ")
+	if strings.HasPrefix(headline, string(e.FSMState)) {
+		s.say("%s is %s.", e.Name, headline)
+	} else {
+		s.say("%s: %s.", e.Name, headline)
+	}
+	if e.overridden() {
+		s.say("  An override stands until %s, so this counts as planned work: %s", e.OverrideUntil, di.Annotations[v1.AnnotationOverrideReason])
+	}
 	if e.Reason != "" && e.Reason != v1.ReasonRoleDriftDetected {
 		s.say("  %s", e.Message)
 	}
@@ -108,6 +116,12 @@ func (s *session) showExplanation(e explanation, samples drift.Samples) {
 		if bad || c.Type == v1.ConditionRoleDrift {
 			s.say("  %s=%s (%s) for %s: %s", c.Type, c.Status, c.Reason, age(c.LastTransitionTime), cause(c.Message))
 		}
+	}
+	if di.Spec.Sync != nil {
+		s.say("  %s", describeLastSync(di))
+	}
+	if e.LastCheckTime != nil {
+		s.say("  Readiness was checked %s ago.", age(*e.LastCheckTime))
 	}
 	if e.PromotedCluster != "" {
 		s.say("  %s was promoted without the hub. It becomes the primary once the promoted workloads are ready.", e.PromotedCluster)

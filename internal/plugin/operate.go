@@ -99,8 +99,21 @@ func (s *session) operate(ctx context.Context, di *v1.DisasterInstance, r *reque
 		return err
 	}
 	s.showPlan(rules.Of(di), op.Spec)
+	planned := op.DeepCopy()
+	if op.Spec.OperationType.IsMove() {
+		rehearsed, err := s.rehearse(ctx, op)
+		s.showMove(di, op.Spec, rehearsed)
+		if err != nil && s.dryRun {
+			return err
+		}
+		// Nothing that goes wrong with a rehearsal may hold up a real move.
+		if err != nil {
+			s.write(s.ErrOut, "Warning: "+plainly(err))
+		}
+		planned.Status.Move = rehearsed.Move
+	}
 	if ok, err := s.confirm(ctx); !ok {
-		return unchanged(s.console, err, op)
+		return unchanged(s.console, err, planned)
 	}
 	err = s.execute(ctx, op, func(step v1.Step) { s.say("  %-12s %-9s %s", step.Name, step.State, step.Message) })
 	if err == nil {

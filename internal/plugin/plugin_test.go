@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,5 +57,19 @@ func TestBadUsageIsRefusedBeforeAnyCall(t *testing.T) {
 		streams, _, _, errOut := genericiooptions.NewTestIOStreams()
 		NewWithT(t).Expect(Run(t.Context(), args, streams)).To(Equal(1))
 		NewWithT(t).Expect(errOut.String()).To(ContainSubstring(cause))
+	}
+}
+
+func TestAMissingMemberTakesThePlaceOfProtected(t *testing.T) {
+	now := time.Now()
+	lost := func(reason v1.Reason) []v1.UnreadableCluster {
+		return []v1.UnreadableCluster{{Name: "east", Reason: reason, Since: metav1.NewTime(now.Add(-150 * time.Second))}}
+	}
+	for want, status := range map[string]v1.DisasterInstanceStatus{
+		"Protected":               {Record: v1.Record{Standing: v1.Standing{FSMState: v1.StateProtected}}},
+		"east unreachable for 2m": {Record: v1.Record{Standing: v1.Standing{FSMState: v1.StateProtected}}, UnreadableClusters: lost(v1.ReasonUnreachable)},
+		"Active, east unreadable (Unauthorized) for 2m": {Record: v1.Record{Standing: v1.Standing{FSMState: v1.StateActive}}, UnreadableClusters: lost(v1.ReasonUnauthorized)},
+	} {
+		NewWithT(t).Expect(statusOf(&v1.DisasterInstance{Status: status}).state(now)).To(Equal(want))
 	}
 }

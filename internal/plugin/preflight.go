@@ -4,47 +4,84 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/readiness"
+	"driftguard.io/driftguard/internal/rehearsal"
 )
 
 func (s *session) preflight() *cobra.Command {
 	var contexts memberContexts
 	cmd := s.onInstance("preflight NAME", "Check now whether a failover would work", func(ctx context.Context, di *v1.DisasterInstance) error {
-		scope, err := drift.NewScope(di.Spec.Namespaces, di.Spec.LabelSelector)
-		if err != nil {
-			return err
-		}
 		if di.Status.PrimaryCluster == "" {
 			return fmt.Errorf("%s has no roles yet; is the manager running?", di.Name)
 		}
-		gatherer := readiness.Gatherer{
-			Hub: s.current.clientset, Jobs: s.current, Home: s.namespace(),
-			Reach: func(ctx context.Context, name v1.ClusterName) (kubernetes.Interface, error) {
-				c, err := s.reach(ctx, name, contexts)
-				if err != nil {
-					s.write(s.ErrOut, "Warning: "+err.Error())
-				}
-				return c, err
-			},
+		report, err := s.checkReadiness(ctx, di, contexts)
+		if err != nil {
+			return err
 		}
-		report := gatherer.Run(ctx, rules.Of(di), scope)
 		if s.format == "" {
 			s.showReport(di.Name, report)
 		}
 		if fails := len(report.With(v1.ResultFail)); fails > 0 {
 			err = fmt.Errorf("a failover of %s to %s would not work: %d finding(s) are Fail", di.Name, report.Standby, fails)
+		} else if report.Incomplete {
+			err = fmt.Errorf("it is not known whether a failover of %s would work: some checks could not look", di.Name)
 		}
 		return errors.Join(emit(s.console, report), err)
 	})
 	contexts.bind(cmd)
 	return cmd
+}
+
+// checkReadiness has the manager look, unless the caller names credentials, or the manager cannot be asked.
+func (s *session) checkReadiness(ctx context.Context, di *v1.DisasterInstance, contexts memberContexts) (readiness.Report, error) {
+	if _, foreign := s.managed(); foreign != nil || len(contexts) > 0 {
+		return s.checkFromHere(ctx, di, contexts)
+	}
+	answer, err := s.ask(ctx, rehearsal.Readiness, &v1.DisasterOperation{
+		ObjectMeta: metav1.ObjectMeta{Namespace: di.Namespace, GenerateName: di.Name + "-"},
+		Spec:       v1.DisasterOperationSpec{InstanceName: di.Name, OperationType: v1.OperationFailover},
+	})
+	if err != nil {
+		s.write(s.ErrOut, "Warning: the checks run from here, as "+plainly(err))
+		return s.checkFromHere(ctx, di, contexts)
+	}
+	if di.Status.LastCheckTime != nil && !slices.Equal(answer.Report.Worst(), di.Status.Findings) {
+		// Only the leader's own runs reach the status. If this request fails, the next periodic one does it.
+		recheck := di.DeepCopy()
+		metav1.SetMetaDataAnnotation(&recheck.ObjectMeta, v1.AnnotationRecheck, time.Now().UTC().Format(time.RFC3339Nano))
+		_ = s.current.Patch(ctx, recheck, client.MergeFrom(di))
+	}
+	return answer.Report, nil
+}
+
+func (s *session) checkFromHere(ctx context.Context, di *v1.DisasterInstance, contexts memberContexts) (readiness.Report, error) {
+	scope, err := drift.NewScope(di.Spec.Namespaces, di.Spec.LabelSelector)
+	if err != nil {
+		return readiness.Report{}, err
+	}
+	gatherer := readiness.Gatherer{
+		Hub: s.current.clientset, Jobs: s.current, Home: s.namespace(),
+		Own: func(name v1.ClusterName) bool { return contexts[string(name)] != "" },
+		Reach: func(ctx context.Context, name v1.ClusterName) (kubernetes.Interface, error) {
+			c, err := s.reach(ctx, name, contexts)
+			if err != nil {
+				s.write(s.ErrOut, "Warning: "+err.Error())
+			}
+			return c, err
+		},
+	}
+	return gatherer.Run(ctx, rules.Of(di), scope), nil
 }
 
 func (s *session) showReport(name string, report readiness.Report) {

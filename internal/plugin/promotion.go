@@ -74,12 +74,12 @@ func (s *session) planPromotion(ctx context.Context, c *cluster, name string) (*
 	}
 	// What has left the scope is left alone, since no fence would stop it on the other side.
 	covered, present := drift.Counts(sample.Workloads), drift.Counts(all.Workloads)
-	for _, w := range counts {
+	for _, w := range stored.Counts.Workloads {
 		_, inScope := covered[w.WorkloadRef]
 		_, exists := present[w.WorkloadRef]
 		if inScope {
 			p.runs = append(p.runs, w.WorkloadRef)
-		} else if !exists && slices.Contains(p.scope.Namespaces, w.Namespace) {
+		} else if !exists && !w.Removed && slices.Contains(p.scope.Namespaces, w.Namespace) {
 			p.fail(w.WorkloadRef, "it does not exist here")
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/guard/rules"
 )
 
 const protectTimeout = 15 * time.Second
@@ -88,7 +89,10 @@ func (s *session) create(ctx context.Context, di *v1.DisasterInstance) error {
 	if err != nil {
 		return fmt.Errorf("%s is created, but %s", di.Name, whyNotEnforcing(di.Status.Conditions))
 	}
-	s.say("%s is %s, and both members enforce it.", di.Name, di.Status.FSMState)
+	s.say("%s is %s, and both members enforce it.", di.Name, statusOf(di).state(time.Now()))
+	if di.Status.FSMState == v1.StatePending && len(di.Status.Remedies) > 0 {
+		s.say("To get it protected:%s", rules.RemedyLines(di.Status.Remedies...))
+	}
 	return nil
 }
 

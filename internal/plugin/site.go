@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/engine"
 )
 
 // siteResult is what became of one instance in the failover of a site.
@@ -19,7 +21,9 @@ type siteResult struct {
 	State   v1.Progress `json:"state"`
 	Message string      `json:"message,omitempty"`
 
-	op *v1.DisasterOperation
+	di        *v1.DisasterInstance
+	op        *v1.DisasterOperation
+	rehearsed engine.Rehearsal
 }
 
 // addSiteFailover gives failover its --all form.
@@ -63,12 +67,10 @@ func (s *session) failOverSite(ctx context.Context, from v1.ClusterName, concurr
 	group.SetLimit(concurrency)
 	for n := range instances {
 		if di := &instances[n]; di.Status.PrimaryCluster == from {
-			result := &siteResult{Instance: di.Name, State: v1.Pending, Message: "moves to " + string(di.Status.SecondaryCluster)}
+			result := &siteResult{Instance: di.Name, State: v1.Pending, Message: "moves to " + string(di.Status.SecondaryCluster), di: di}
 			results = append(results, result)
-			group.Go(func() (err error) {
-				if result.op, err = s.propose(ctx, di, r); err != nil {
-					result.State, result.Message = v1.Failed, plainly(err)
-				}
+			group.Go(func() error {
+				s.planSiteMove(ctx, result, r)
 				return nil
 			})
 		}
@@ -81,6 +83,9 @@ func (s *session) failOverSite(ctx context.Context, from v1.ClusterName, concurr
 	s.say("Plan: failover of %d instance(s) from %s, %d at a time", len(results), from, concurrency)
 	for _, result := range results {
 		s.say("  %s: %s", result.Instance, result.Message)
+		if result.State == v1.Pending {
+			s.showMove(result.di, r.spec, result.rehearsed)
+		}
 	}
 	if r.spec.Force || r.spec.SkipFinalSync {
 		s.say("No sync runs first: whatever only %s holds does not move.", from)
@@ -108,6 +113,20 @@ func (s *session) failOverSite(ctx context.Context, from v1.ClusterName, concurr
 	return s.summarize(results, ok)
 }
 
+func (s *session) planSiteMove(ctx context.Context, result *siteResult, r *request) {
+	var err error
+	if result.op, err = s.propose(ctx, result.di, r); err != nil {
+		result.State, result.Message = v1.Failed, plainly(err)
+		return
+	}
+	result.rehearsed, err = s.rehearse(ctx, result.op)
+	if err != nil && s.dryRun {
+		result.State, result.Message = v1.Failed, plainly(err)
+	} else if err != nil {
+		result.Message += ", but " + plainly(err)
+	}
+}
+
 func (s *session) summarize(results []*siteResult, ran bool) error {
 	var failures []error
 	for _, result := range results {
@@ -116,7 +135,13 @@ func (s *session) summarize(results []*siteResult, ran bool) error {
 		}
 	}
 	if ran {
-		s.say("%d moved, %d did not.", len(results)-len(failures), len(failures))
+		partial := len(slices.DeleteFunc(slices.Clone(results), func(r *siteResult) bool {
+			return r.op == nil || r.op.Status.Outcome != v1.OutcomeApplied || r.State != v1.Failed
+		}))
+		s.say("%d moved, %d did not.", len(results)-len(failures)+partial, len(failures)-partial)
+		if partial > 0 {
+			s.say("%d of those that moved are not fully running.", partial)
+		}
 	}
 	return errors.Join(append(failures, emit(s.console, list[*siteResult]{results}))...)
 }

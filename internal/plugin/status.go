@@ -5,7 +5,6 @@ import (
 	"context"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -98,7 +97,9 @@ func (s *session) statuses(ctx context.Context, names []string) ([]instanceStatu
 
 func (s *session) differ(a, b []instanceStatus) bool {
 	if s.format == "" {
-		return !reflect.DeepEqual(rowsOf(a), rowsOf(b))
+		// Ages that have only grown are no news.
+		now := time.Now()
+		return !reflect.DeepEqual(rowsOf(a, now), rowsOf(b, now))
 	}
 	return !reflect.DeepEqual(a, b)
 }
@@ -112,68 +113,7 @@ func (s *session) showStatuses(statuses []instanceStatus, names []string) error 
 	case len(statuses) == 0:
 		s.say("There are no instances in %s. Create one with: kubectl driftguard protect NAME --config CONFIG --namespaces NS", s.namespace())
 	default:
-		s.table("", []string{"NAME", "STATE", "PRIMARY", "DRIFT", "NOTES"}, rowsOf(statuses))
+		s.table("", []string{"NAME", "STATE", "PRIMARY", "DRIFT", "NOTES", "SYNCED", "CHECKED"}, rowsOf(statuses, time.Now()))
 	}
 	return nil
 }
-
-func rowsOf(statuses []instanceStatus) []row {
-	rows := make([]row, len(statuses))
-	for n, i := range statuses {
-		rows[n] = row{i.colour(), []string{
-			i.Name, cmp.Or(string(i.FSMState), "-"), cmp.Or(string(i.PrimaryCluster), "-"), cmp.Or(string(i.driftReason()), "-"), strings.Join(i.notes(), ", "),
-		}}
-	}
-	return rows
-}
-
-func (i instanceStatus) driftReason() v1.Reason {
-	if c := i.ConditionSummary.RoleDrift; c != nil {
-		return v1.Reason(c.Reason)
-	}
-	return ""
-}
-
-func (i instanceStatus) overridden() bool {
-	until, _ := time.Parse(time.RFC3339, i.OverrideUntil)
-	return time.Now().Before(until)
-}
-
-func (i instanceStatus) notes() (notes []string) {
-	add := func(applies bool, note string) {
-		if applies {
-			notes = append(notes, note)
-		}
-	}
-	add(i.Reason != "" && i.Reason != v1.ReasonRoleDriftDetected, string(i.Reason))
-	add(i.LockedBy != "", "locked")
-	add(i.PromotedCluster != "", string(i.PromotedCluster)+" promoted")
-	add(i.FencedCluster != "", "fence pending")
-	add(meta.IsStatusConditionFalse(i.Conditions, v1.ConditionEnforcing), "not enforcing")
-	add(meta.IsStatusConditionTrue(i.Conditions, v1.ConditionSyncHeld), "sync held")
-	add(meta.IsStatusConditionFalse(i.Conditions, v1.ConditionFailoverReady), "failover unready")
-	add(i.overridden(), "override")
-	return notes
-}
-
-const (
-	healthy = iota
-	noteworthy
-	doubtful
-	failing
-)
-
-func (i instanceStatus) severity() int {
-	switch {
-	case i.FSMState == v1.StateFailed || i.LockedBy != "":
-		return failing
-	case i.driftReason() != v1.ReasonExpectedRoleMatched:
-		return doubtful
-	case i.FSMState != v1.StateProtected || len(i.notes()) > 0:
-		return noteworthy
-	default:
-		return healthy
-	}
-}
-
-func (i instanceStatus) colour() colour { return [...]colour{green, yellow, yellow, red}[i.severity()] }

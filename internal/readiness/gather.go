@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,13 +28,18 @@ import (
 // +kubebuilder:rbac:groups=argoproj.io,resources=applications,verbs=list
 // +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=list
 
-const gatherTimeout = time.Minute
+const (
+	gatherTimeout   = time.Minute
+	parallelDryRuns = 8
+)
 
 // Gatherer reads what the checks need.
 type Gatherer struct {
 	// Reach returns a member's client.
 	Reach func(context.Context, v1.ClusterName) (kubernetes.Interface, error)
-	Hub   kubernetes.Interface
+	// Own reports whether that client has the caller's own credentials. Only then are Secrets looked for. It is nil in the manager.
+	Own func(v1.ClusterName) bool
+	Hub kubernetes.Interface
 	// Jobs reads the hub's CronJobs and Jobs.
 	Jobs client.Reader
 	// Home is driftguard's namespace.
@@ -51,17 +55,21 @@ type Gatherer struct {
 func (g *Gatherer) Run(ctx context.Context, instance rules.Instance, scope drift.Scope) Report {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
-	s := &snapshot{now: time.Now(), sync: instance.Sync}
+	s := &snapshot{now: time.Now(), sync: instance.Sync, scope: scope}
 	var primary, standby reader
 	var wg sync.WaitGroup
-	wg.Go(func() { primary, s.primary = g.site(ctx, instance.PrimaryCluster, scope) })
+	wg.Go(func() {
+		primary, s.primary = g.site(ctx, instance.PrimaryCluster, scope)
+		s.primary.services, s.primary.ingresses = primary.services(ctx, scope), primary.ingresses(ctx, scope)
+	})
 	wg.Go(func() {
 		standby, s.standby = g.site(ctx, instance.SecondaryCluster, scope)
+		s.standby.namespaces = standby.namespaces(ctx, scope.Namespaces)
 		s.standby.serviceAccounts = standby.namesIn(ctx, scope, "serviceaccounts")
 		s.standby.configMaps = standby.namesIn(ctx, scope, "configmaps")
 		s.standby.claims = standby.namesIn(ctx, scope, "persistentvolumeclaims")
 		s.standby.quotas = fetch(standby, "resourcequotas", func() ([]corev1.ResourceQuota, error) {
-			return listIn[corev1.ResourceQuota](ctx, standby, scope, "resourcequotas", "")
+			return listIn[corev1.ResourceQuota](ctx, standby, scope, coreAPI, "resourcequotas", "")
 		})
 		s.pods = g.pods.get(standby.cluster, g.Share, func() read[[]placedPod] { return standby.placedPods(ctx) })
 		if s.pods.err != nil {
@@ -69,22 +77,57 @@ func (g *Gatherer) Run(ctx context.Context, instance rules.Instance, scope drift
 		}
 	})
 	wg.Go(func() {
-		hub := reader{Interface: g.Hub, cluster: hubName}
+		hub := reader{Interface: g.Hub, cluster: hubName, own: g.Own != nil}
 		s.hub = g.clusters.get(hubName, g.Share, func() *cluster {
 			return &cluster{name: hubName, nodes: hub.nodes(ctx), gitOps: hub.gitOps(ctx)}
 		})
 		s.lastSync = fetch(hub, "cronjobs", func() (time.Time, error) { return syncjob.LastGood(ctx, g.Jobs, instance) })
+		s.missingCronJobs = fetch(hub, "cronjobs", func() ([]v1.SyncCronJob, error) { return syncjob.Missing(ctx, g.Jobs, instance) })
 	})
 	wg.Wait()
 
-	s.wanted = g.wanted(ctx, instance, s.primary, standby)
+	// The rest is read only where the first reads give cause.
+	s.primary.namespaces = primary.namespaces(ctx, slices.DeleteFunc(slices.Clone(scope.Namespaces), func(name string) bool { return s.standby.namespaces.value[name] != "" }))
+	if len(s.primary.services.value) > 0 {
+		s.standby.services = standby.services(ctx, scope)
+	}
+	if len(s.primary.ingresses.value) > 0 {
+		s.standby.ingresses = standby.ingresses(ctx, scope)
+	}
+	s.wanted = wanted(ctx, g.Home, instance, s, standby)
+	s.standby.secrets = standby.secrets(ctx, s)
+	s.raises = dryRuns(ctx, s, primary, standby)
+	return evaluate(s)
+}
+
+// Forget drops what is shared of the clusters, so that the next run reads everything afresh.
+func (g *Gatherer) Forget(clusters ...v1.ClusterName) {
+	for _, name := range append(clusters, hubName) {
+		g.clusters.values.Delete(name)
+		g.pods.values.Delete(name)
+	}
+}
+
+func dryRuns(ctx context.Context, s *snapshot, primary, standby reader) (raises []raise) {
 	for _, wanted := range s.wanted.value {
 		if w := s.standby.workload(wanted.WorkloadRef); w != nil && w.Replicas == 0 {
-			original := cmp.Or(s.primary.workload(wanted.WorkloadRef), w)
-			s.raises = append(s.raises, raise{Workload: w, count: wanted.Replicas, onPrimary: primary.dryRun(ctx, original), onStandby: standby.dryRun(ctx, w)})
+			raises = append(raises, raise{Workload: w, count: wanted.Replicas})
 		}
 	}
-	return evaluate(s)
+	var group errgroup.Group
+	group.SetLimit(parallelDryRuns)
+	for n := range raises {
+		r := &raises[n]
+		group.Go(func() error {
+			r.onPrimary, r.onStandby = primary.dryRun(ctx, cmp.Or(s.primary.workload(r.Ref()), r.Workload)), standby.dryRun(ctx, r.Workload)
+			r.scale = fetch(standby, "a dry run of a scale", func() (struct{}, error) {
+				return struct{}{}, member.TryScale(ctx, standby, v1.Workload{WorkloadRef: r.Ref(), Replicas: r.count})
+			})
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return raises
 }
 
 // hubName cannot be a member's.
@@ -93,6 +136,8 @@ const hubName v1.ClusterName = "the hub"
 func (g *Gatherer) site(ctx context.Context, name v1.ClusterName, scope drift.Scope) (reader, site) {
 	r := reader{cluster: name}
 	r.Interface, r.lost = g.Reach(ctx, name)
+	// It is the caller who may not read the manager's credentials.
+	r.own = g.Own != nil && (g.Own(name) || apierrors.IsForbidden(r.lost))
 	c := g.clusters.get(name, g.Share, func() *cluster { return r.wholeCluster(ctx) })
 	if c.version.err != nil {
 		// A loss is not shared, or the run that its end starts would still see it.
@@ -107,39 +152,28 @@ func (g *Gatherer) site(ctx context.Context, name v1.ClusterName, scope drift.Sc
 	})}
 }
 
-// wanted takes the primary's counts, as a failover does, and else the remembered ones.
-func (g *Gatherer) wanted(ctx context.Context, instance rules.Instance, primary site, standby reader) read[[]v1.Workload] {
-	var running []v1.Workload
-	for _, w := range primary.workloads.value {
-		if w.Replicas > 0 {
-			running = append(running, v1.Workload{WorkloadRef: w.Ref(), Replicas: w.Replicas})
-		}
+// wanted returns what a failover would leave running.
+func wanted(ctx context.Context, home string, instance rules.Instance, s *snapshot, standby reader) read[[]v1.Workload] {
+	primary, secondary := s.primary.sample(), s.standby.sample()
+	toRun := func() []v1.Workload {
+		return instance.ToRun(v1.DisasterOperationSpec{OperationType: v1.OperationFailover}, drift.Samples{s.primary.name: primary, s.standby.name: secondary})
 	}
-	if len(running) > 0 {
-		return read[[]v1.Workload]{value: running}
+	if primary.Role() == drift.Active && !instance.PrimaryReplaced {
+		return read[[]v1.Workload]{value: toRun()}
 	}
 	return fetch(standby, "the remembered replicas", func() ([]v1.Workload, error) {
-		stored, err := remember.Read(ctx, standby, types.NamespacedName{Namespace: g.Home, Name: instance.Name})
-		return stored.Counts.Replicas(), err
+		stored, err := remember.Read(ctx, standby, types.NamespacedName{Namespace: home, Name: instance.Name})
+		secondary.Remembered = stored.Counts.Memory()
+		return toRun(), err
 	})
 }
 
-// namesIn lists only metadata, so a ConfigMap's contents never leave the cluster.
-func (r reader) namesIn(ctx context.Context, scope drift.Scope, resource string) read[sets.Set[string]] {
-	return fetch(r, resource, func() (sets.Set[string], error) {
-		objects, err := listIn[metav1.PartialObjectMetadata](ctx, r, scope, resource, metadataOnly)
-		return names(objects), err
-	})
-}
-
-func (r reader) dryRun(ctx context.Context, w *workload.Workload) read[*corev1.Pod] {
-	return fetch(r, "a dry run of a pod", func() (*corev1.Pod, error) {
-		pod, err := r.CoreV1().Pods(w.Namespace).Create(ctx, podOf(w), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if apierrors.IsAlreadyExists(err) {
-			return podOf(w), nil
-		}
-		return pod, err
-	})
+func (s site) sample() drift.Sample {
+	sample := drift.Sample{Err: s.workloads.err}
+	for _, w := range s.workloads.value {
+		sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: w.Ref(), Replicas: w.Replicas})
+	}
+	return sample
 }
 
 // shared keeps one value for each cluster for a while. Callers that come during a read wait for it.

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +27,9 @@ import (
 const (
 	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 	pingTimeout  = 5 * time.Second
+	coreAPI      = "/api/v1"
+	// leaseSlack is far above a leader's 15 s, to allow for clocks that differ.
+	leaseSlack = 5 * time.Minute
 )
 
 // reader reads one cluster. If lost is set, every read gives that error.
@@ -33,10 +38,11 @@ type reader struct {
 
 	cluster v1.ClusterName
 	lost    error
+	own     bool
 }
 
 func fetch[T any](r reader, what string, do func() (T, error)) read[T] {
-	result := read[T]{cluster: r.cluster, what: what, err: r.lost}
+	result := read[T]{cluster: r.cluster, what: what, err: r.lost, own: r.own}
 	if r.lost == nil {
 		result.value, result.err = do()
 	}
@@ -67,11 +73,11 @@ func list[T any](ctx context.Context, r reader, path, accept, selector string) (
 	return items, err
 }
 
-func listIn[T any](ctx context.Context, r reader, scope drift.Scope, resource, accept string) (all []T, err error) {
+func listIn[T any](ctx context.Context, r reader, scope drift.Scope, api, resource, accept string) (all []T, err error) {
 	for _, namespace := range scope.Keys() {
-		path := "/api/v1/" + resource
+		path := api + "/" + resource
 		if namespace != metav1.NamespaceAll {
-			path = "/api/v1/namespaces/" + namespace + "/" + resource
+			path = api + "/namespaces/" + namespace + "/" + resource
 		}
 		items, err := list[T](ctx, r, path, accept, "")
 		if err != nil {
@@ -124,10 +130,10 @@ func (r reader) wholeCluster(ctx context.Context) *cluster {
 	c.priorityClasses = classes("scheduling.k8s.io/v1", "priorityclasses")
 	c.runtimeClasses = classes("node.k8s.io/v1", "runtimeclasses")
 	c.apis, c.nodes, c.gitOps, c.operators, c.longhorn = r.apis(ctx), r.nodes(ctx), r.gitOps(ctx), r.operators(ctx), r.longhorn(ctx)
-	c.apiServers = fetch(r, "leases", func() (int, error) {
-		leases, err := list[metav1.PartialObjectMetadata](ctx, r, "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", metadataOnly, "apiserver.kubernetes.io/identity=kube-apiserver")
-		return len(leases), err
+	leases := fetch(r, "leases", func() ([]coordinationv1.Lease, error) {
+		return list[coordinationv1.Lease](ctx, r, "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", "", "")
 	})
+	c.apiServers, c.silent = derive(leases, countAPIServers), derive(leases, silentComponents)
 	c.readyz = fetch(r, "/readyz", func() (string, error) {
 		// A failing check is a 500 whose body names it.
 		raw, err := r.Discovery().RESTClient().Get().AbsPath("/readyz").Param("verbose", "true").DoRaw(ctx)
@@ -137,6 +143,30 @@ func (r reader) wholeCluster(ctx context.Context) *cluster {
 		return string(raw), err
 	})
 	return c
+}
+
+func derive[T, U any](from read[T], f func(T) U) read[U] {
+	return read[U]{value: f(from.value), err: from.err, cluster: from.cluster, what: from.what, own: from.own}
+}
+
+func countAPIServers(leases []coordinationv1.Lease) (count int) {
+	for _, lease := range leases {
+		if lease.Labels["apiserver.kubernetes.io/identity"] == "kube-apiserver" {
+			count++
+		}
+	}
+	return count
+}
+
+// silentComponents says nothing of one that has no Lease, which is so without leader election and with some providers.
+func silentComponents(leases []coordinationv1.Lease) (names []string) {
+	for _, lease := range leases {
+		needed := lease.Name == "kube-controller-manager" || lease.Name == "kube-scheduler"
+		if needed && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) > leaseSlack {
+			names = append(names, lease.Name)
+		}
+	}
+	return names
 }
 
 func (r reader) apis(ctx context.Context) read[sets.Set[string]] {
@@ -166,9 +196,10 @@ func (r reader) nodes(ctx context.Context) read[[]corev1.Node] {
 		}
 		err = pager.New(page).EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 			if n, ok := object.(*corev1.Node); ok {
+				ready := slices.DeleteFunc(slices.Clone(n.Status.Conditions), func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady })
 				nodes = append(nodes, corev1.Node{
 					ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, Labels: n.Labels}, Spec: n.Spec,
-					Status: corev1.NodeStatus{Allocatable: n.Status.Allocatable, NodeInfo: n.Status.NodeInfo},
+					Status: corev1.NodeStatus{Allocatable: n.Status.Allocatable, NodeInfo: n.Status.NodeInfo, Conditions: ready},
 				})
 			}
 			return nil

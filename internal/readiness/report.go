@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 )
@@ -64,10 +66,13 @@ type Summary struct {
 	Checks    []Outcome
 	// Findings are the worst few.
 	Findings []v1.Finding
+	// Time is when the run began.
+	Time time.Time
 }
 
-func (r Report) summary() Summary {
-	return Summary{r.condition(), r.Checks, slices.Clone(r.Findings[:min(len(r.Findings), maxFindings)])}
+// Worst returns as many findings as a status holds.
+func (r Report) Worst() []v1.Finding {
+	return slices.Clone(r.Findings[:min(len(r.Findings), maxFindings)])
 }
 
 // condition is FailoverReady. What could not be looked at makes it Unknown, never True.
@@ -91,12 +96,17 @@ func (r Report) condition() metav1.Condition {
 type findings struct {
 	check v1.Check
 	list  []v1.Finding
+	seen  sets.Set[v1.Finding]
 	blind bool
 }
 
 func (f *findings) add(result v1.Result, object, fix, format string, args ...any) {
 	finding := v1.Finding{Check: f.check, Result: result, Object: object, Message: fmt.Sprintf("%.400s", fmt.Sprintf(format, args...)), Fix: fix}
-	if !slices.Contains(f.list, finding) {
+	if f.seen == nil {
+		f.seen = sets.New[v1.Finding]()
+	}
+	if !f.seen.Has(finding) {
+		f.seen.Insert(finding)
 		f.list = append(f.list, finding)
 	}
 }
@@ -121,16 +131,26 @@ func (f *findings) failUnless(onlyARisk bool) reporter {
 // skip says that there is nothing to look at.
 func (f *findings) skip(format string, args ...any) { f.add(v1.ResultSkipped, "", "", format, args...) }
 
-// need returns what was read, or else records why it was not.
+// need returns what was read, or else records why it was not, which makes the report incomplete.
 func need[T any](f *findings, r read[T]) (T, bool) {
+	value, ok := want(f, r)
+	f.blind = f.blind || !ok
+	return value, ok
+}
+
+// want is need for a right that the role of an earlier release lacks. That alone leaves the report complete.
+func want[T any](f *findings, r read[T]) (T, bool) {
 	switch {
 	case r.err == nil:
 		return r.value, true
+	case apierrors.IsForbidden(r.err) && r.own:
+		f.add(v1.ResultSkipped, "", "use credentials that have it, or have the manager look: that needs the role driftguard-operator, and no --member-context",
+			"you have no right to read %s on %s", r.what, r.cluster)
 	case apierrors.IsForbidden(r.err):
 		f.add(v1.ResultSkipped, "", "run kubectl driftguard join again with --readiness", "no right to read %s on %s", r.what, r.cluster)
 	default:
 		f.add(v1.ResultSkipped, "", "see whether the cluster is Connected", "%s cannot be read", r.cluster)
+		f.blind = true
 	}
-	f.blind = true
 	return r.value, false
 }

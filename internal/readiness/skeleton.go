@@ -1,19 +1,22 @@
 package readiness
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/workload"
 )
 
-// checkSkeleton looks on the standby for each running workload, and for all that its pods refer to.
+// checkSkeleton looks on the standby for each running workload, for all that its pods refer to and all that leads
+// traffic to them, and for what would keep it from starting. The parts are in the files named skeleton_*.
 func checkSkeleton(s *snapshot, f *findings) {
+	checkCronJobs(s, f)
 	wanted, known := need(f, s.wanted)
 	if _, ok := need(f, s.standby.workloads); !ok || !known {
 		return
@@ -24,6 +27,7 @@ func checkSkeleton(s *snapshot, f *findings) {
 	}
 	// The failover's final sync may yet create what is missing in the namespaces.
 	missing := f.failUnless(slices.ContainsFunc(s.sync.CronJobs, func(job v1.SyncCronJob) bool { return job.Type == v1.SyncResource && job.FromCluster == s.primary.name }))
+	checkNamespaces(s, f)
 	for _, want := range wanted {
 		w := s.standby.workload(want.WorkloadRef)
 		if w == nil {
@@ -33,11 +37,71 @@ func checkSkeleton(s *snapshot, f *findings) {
 		if w.Paused && w.Replicas == 0 {
 			f.fail(want.String(), rules.UnpauseCommand(s.standby.name, w.Ref()), "is paused on %s, so it would start no pod, or those of an old template", s.standby.name)
 		}
-		if original := s.primary.workload(want.WorkloadRef); original != nil && !slices.Equal(images(original), images(w)) {
-			f.warn(want.String(), "roll the same release out to both", "has the images %v on %s, and %v on %s", images(original), s.primary.name, images(w), s.standby.name)
+		if original := s.primary.workload(want.WorkloadRef); original != nil {
+			compareTemplates(s, original, w, f)
 		}
 		checkReferences(s.standby, w, want.Replicas, missing, f)
+		checkSecrets(s.standby, w, missing, f)
 	}
+	checkTraffic(s, missing, f)
+	checkStartable(s, f)
+}
+
+func checkCronJobs(s *snapshot, f *findings) {
+	missing, _ := need(f, s.missingCronJobs)
+	for _, job := range missing {
+		f.failUnless(job.FromCluster != s.primary.name)("CronJob "+job.Name, "create it in driftguard's namespace, or correct its name in spec.sync.cronJobs",
+			"does not exist on the hub, so it copies nothing from %s, and a final sync from there would fail", job.FromCluster)
+	}
+}
+
+func checkNamespaces(s *snapshot, f *findings) {
+	onPrimary, onStandby, ok := needBoth(f, s.primary.namespaces, s.standby.namespaces)
+	if !ok {
+		return
+	}
+	for _, name := range s.scope.Namespaces {
+		switch object := "Namespace " + name; {
+		case onStandby[name] == corev1.NamespaceTerminating:
+			f.fail(object, "wait until it is gone, and build the standby again", "is being deleted on %s, so no pod can start in it", s.standby.name)
+		case onStandby[name] == "" && onPrimary[name] == "":
+			f.fail(object, "correct spec.namespaces", "exists on neither %s nor %s, so what it was meant to cover would not move", s.primary.name, s.standby.name)
+		case onStandby[name] == "":
+			f.warn(object, "create it there", "is missing on %s", s.standby.name)
+		}
+	}
+}
+
+func compareTemplates(s *snapshot, original, w *workload.Workload, f *findings) {
+	if !slices.Equal(images(original), images(w)) {
+		f.warn(w.Ref().String(), "roll the same release out to both", "has the images %v on %s, and %v on %s", images(original), s.primary.name, images(w), s.standby.name)
+	}
+	// The values may be secret, so only the names are shown.
+	here, there := environment(original), environment(w)
+	differing := slices.DeleteFunc(sets.List(sets.KeySet(here).Insert(slices.Collect(maps.Keys(there))...)), func(name string) bool {
+		return equality.Semantic.DeepEqual(here[name], there[name])
+	})
+	if len(differing) > 0 {
+		f.warn(w.Ref().String(), "make them the same, unless they are meant to differ by cluster",
+			"has other environment variables on %s than on %s: %s", s.standby.name, s.primary.name, rules.List(differing))
+	}
+}
+
+// setting is one variable of a container, or all that it imports.
+type setting struct {
+	Variable *corev1.EnvVar
+	Imports  []corev1.EnvFromSource
+}
+
+func environment(w *workload.Workload) map[string]setting {
+	settings := map[string]setting{}
+	for _, c := range containers(&w.Template.Spec) {
+		settings["envFrom of "+c.Name] = setting{Imports: c.EnvFrom}
+		for _, variable := range c.Env {
+			settings[variable.Name+" of "+c.Name] = setting{Variable: &variable}
+		}
+	}
+	return settings
 }
 
 func containers(spec *corev1.PodSpec) []corev1.Container {
@@ -49,77 +113,4 @@ func images(w *workload.Workload) (images []string) {
 		images = append(images, c.Image)
 	}
 	return images
-}
-
-func checkReferences(standby site, w *workload.Workload, replicas int32, missing reporter, f *findings) {
-	require := func(have read[sets.Set[string]], kind, prefix, name string) {
-		if name == "" {
-			return
-		}
-		if names, ok := need(f, have); ok && !names.Has(prefix+name) {
-			report := missing
-			if prefix == "" {
-				report = f.fail
-			}
-			report(kind+" "+prefix+name, "create it there", "is missing on %s, and %s needs it", standby.name, w.Ref())
-		}
-	}
-	spec, namespace := &w.Template.Spec, w.Namespace+"/"
-	if spec.ServiceAccountName != "default" {
-		require(standby.serviceAccounts, "ServiceAccount", namespace, spec.ServiceAccountName)
-	}
-	require(standby.priorityClasses, "PriorityClass", "", spec.PriorityClassName)
-	require(standby.runtimeClasses, "RuntimeClass", "", ptr.Deref(spec.RuntimeClassName, ""))
-	for _, name := range requiredConfigMaps(spec) {
-		require(standby.configMaps, "ConfigMap", namespace, name)
-	}
-	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			require(standby.claims, "PersistentVolumeClaim", namespace, claim.ClaimName)
-		}
-		if ephemeral := volume.Ephemeral; ephemeral != nil && ephemeral.VolumeClaimTemplate != nil {
-			require(standby.storageClasses, "StorageClass", "", ptr.Deref(ephemeral.VolumeClaimTemplate.Spec.StorageClassName, ""))
-		}
-	}
-	for _, claim := range w.ClaimTemplates {
-		for ordinal := range replicas {
-			if claims, ok := need(f, standby.claims); ok && !claims.Has(namespace+claimName(w, claim, ordinal)) {
-				require(standby.storageClasses, "StorageClass", "", ptr.Deref(claim.Spec.StorageClassName, ""))
-				f.warn("PersistentVolumeClaim "+namespace+claimName(w, claim, ordinal), "restore it there, unless it may start empty", "is missing on %s, so %s would get an empty one", standby.name, w.Ref())
-				break
-			}
-		}
-	}
-}
-
-func requiredConfigMaps(spec *corev1.PodSpec) (names []string) {
-	add := func(name string, optional *bool) {
-		// A controller puts this one into every namespace.
-		if !ptr.Deref(optional, false) && name != "kube-root-ca.crt" {
-			names = append(names, name)
-		}
-	}
-	for _, volume := range spec.Volumes {
-		if volume.ConfigMap != nil {
-			add(volume.ConfigMap.Name, volume.ConfigMap.Optional)
-		}
-		for _, source := range ptr.Deref(volume.Projected, corev1.ProjectedVolumeSource{}).Sources {
-			if source.ConfigMap != nil {
-				add(source.ConfigMap.Name, source.ConfigMap.Optional)
-			}
-		}
-	}
-	for _, c := range containers(spec) {
-		for _, from := range c.EnvFrom {
-			if from.ConfigMapRef != nil {
-				add(from.ConfigMapRef.Name, from.ConfigMapRef.Optional)
-			}
-		}
-		for _, variable := range c.Env {
-			if ref := ptr.Deref(variable.ValueFrom, corev1.EnvVarSource{}).ConfigMapKeyRef; ref != nil {
-				add(ref.Name, ref.Optional)
-			}
-		}
-	}
-	return names
 }

@@ -2,13 +2,16 @@ package readiness
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/workload"
 )
 
@@ -18,6 +21,8 @@ type read[T any] struct {
 	err     error
 	cluster v1.ClusterName
 	what    string
+	// own is set if it was read with the caller's credentials, and not the manager's.
+	own bool
 }
 
 // snapshot is all that the checks know.
@@ -25,6 +30,7 @@ type snapshot struct {
 	now              time.Time
 	primary, standby site
 	hub              *cluster
+	scope            drift.Scope
 	// wanted are the counts that a failover would raise the standby to.
 	wanted read[[]v1.Workload]
 	// raises are those of the wanted workloads that the standby has, at zero.
@@ -32,8 +38,9 @@ type snapshot struct {
 	// pods are those that already take room on the standby's nodes.
 	pods read[[]placedPod]
 
-	sync     v1.Sync
-	lastSync read[time.Time]
+	sync            v1.Sync
+	lastSync        read[time.Time]
+	missingCronJobs read[[]v1.SyncCronJob]
 }
 
 // cluster is what is read of a whole cluster, and shared between instances.
@@ -46,6 +53,8 @@ type cluster struct {
 	nodes      read[[]corev1.Node]
 	apiServers read[int]
 	readyz     read[string]
+	// silent are the control plane's components that have stopped renewing their Leases.
+	silent read[[]string]
 
 	storageClasses, priorityClasses, runtimeClasses read[sets.Set[string]]
 
@@ -59,26 +68,40 @@ type site struct {
 	*cluster
 
 	workloads read[[]workload.Workload]
-	// These hold namespace/name.
-	serviceAccounts, configMaps, claims read[sets.Set[string]]
-	quotas                              read[[]corev1.ResourceQuota]
+	// namespaces has the phase of each in scope that exists.
+	namespaces read[map[string]corev1.NamespacePhase]
+	services   read[[]corev1.Service]
+	ingresses  read[[]networkingv1.Ingress]
+	// These hold namespace/name. Of Secrets, only those that the pods name are asked for.
+	serviceAccounts, configMaps, claims, secrets read[sets.Set[string]]
+	quotas                                       read[[]corev1.ResourceQuota]
 }
 
 func (s site) workload(ref v1.WorkloadRef) *workload.Workload {
-	for n := range s.workloads.value {
-		if w := &s.workloads.value[n]; w.Ref() == ref {
-			return w
-		}
+	at, found := slices.BinarySearchFunc(s.workloads.value, ref, func(w workload.Workload, ref v1.WorkloadRef) int { return drift.Compare(w.Ref(), ref) })
+	if !found {
+		return nil
 	}
-	return nil
+	return &s.workloads.value[at]
 }
 
-// raise is a workload that a failover would start, and what each cluster made of a dry run of its pod.
+// wantedOnStandby returns those of the wanted workloads that the standby has.
+func (s *snapshot) wantedOnStandby() (workloads []*workload.Workload) {
+	for _, want := range s.wanted.value {
+		if w := s.standby.workload(want.WorkloadRef); w != nil {
+			workloads = append(workloads, w)
+		}
+	}
+	return workloads
+}
+
+// raise is a workload that a failover would start, and what came of dry runs of its pod and of its scale.
 type raise struct {
 	*workload.Workload
 
 	count                int32
 	onPrimary, onStandby read[*corev1.Pod]
+	scale                read[struct{}]
 }
 
 // pod is what would run on the standby: with its defaults and injections, if the dry run showed them.

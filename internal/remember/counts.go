@@ -7,11 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/memory"
 )
 
 const (
@@ -37,6 +40,8 @@ type Count struct {
 
 	// ZeroSince is when it was first seen at zero, or gone, while the roles matched.
 	ZeroSince *metav1.Time `json:"zeroSince,omitempty"`
+	// Removed is set if neither member has it. The count is kept all the same, in case it comes back at zero.
+	Removed bool `json:"removed,omitempty"`
 }
 
 // Replicas returns the counts to raise workloads to.
@@ -46,6 +51,17 @@ func (c Counts) Replicas() []v1.Workload {
 		workloads[n] = count.Workload
 	}
 	return workloads
+}
+
+// Memory returns the counts as the rules take them.
+func (c Counts) Memory() *memory.Counts {
+	counts := &memory.Counts{Updated: c.Updated, Workloads: c.Replicas()}
+	for _, count := range c.Workloads {
+		if count.Removed {
+			counts.Removed = append(counts.Removed, count.WorkloadRef)
+		}
+	}
+	return counts
 }
 
 // Scope returns the workloads that may be raised. Older counts have none, and take their own namespaces.
@@ -81,14 +97,17 @@ func (c Counts) touched(now time.Time) Counts {
 	return c
 }
 
-// after returns the counts that follow from a sample of the primary. Zeroes are
-// slow to count, or zeroing workloads one by one would erase all but the last.
-func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) Counts {
+// after returns the counts that follow from the samples. Zeroes are slow
+// to count, or zeroing workloads one by one would erase all but the last.
+func (c Counts) after(instance rules.Instance, samples drift.Samples, now time.Time) Counts {
+	primary := samples.Of(instance.PrimaryCluster)
 	if primary.Err != nil {
 		return c
 	}
+	verdict, removed := instance.Verdict(samples).Reason, instance.Observe(samples).Removed(samples)
 	counts := map[v1.WorkloadRef]Count{}
 	for _, count := range c.Workloads {
+		count.Removed = removed.Has(count.WorkloadRef)
 		switch {
 		case verdict != v1.ReasonExpectedRoleMatched:
 			count.ZeroSince = nil
@@ -99,11 +118,12 @@ func (c Counts) after(primary drift.Sample, verdict v1.Reason, now time.Time) Co
 		}
 		counts[count.WorkloadRef] = count
 	}
-	for _, w := range primary.Running() {
+	// What is unstarted was not zeroed on purpose, so it is never forgotten.
+	for _, w := range slices.Concat(instance.Unstarted, primary.Running()) {
 		counts[w.WorkloadRef] = Count{Workload: w}
 	}
 	workloads := slices.SortedFunc(maps.Values(counts), func(a, b Count) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
-	if slices.EqualFunc(workloads, c.Workloads, func(a, b Count) bool { return a.Workload == b.Workload && a.ZeroSince.Equal(b.ZeroSince) }) {
+	if equality.Semantic.DeepEqual(workloads, c.Workloads) {
 		return c
 	}
 	c.Workloads = workloads

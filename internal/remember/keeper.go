@@ -131,13 +131,13 @@ func (k *Keeper) revise(entry *fleet.Entry, copies Copies, samples drift.Samples
 	instance, about := entry.Instance, k.subject(entry)
 	for cluster, one := range copies {
 		sample := samples.Of(cluster)
-		sample.Memory = one.memory(about)
+		sample.Memory, sample.Remembered = one.memory(about), one.Counts.Memory()
 		samples[cluster] = sample
 	}
 	counts := copies.Newest()
 	// A Pending instance's roles may be a guess, and a move's counts are in flux.
 	if instance.FSMState != v1.StatePending && !instance.Moving() && !instance.Behind(samples) {
-		counts = counts.after(samples.Of(instance.PrimaryCluster), instance.Verdict(samples).Reason, now).within(entry.Scope, now)
+		counts = counts.after(instance, samples, now).within(entry.Scope, now)
 	}
 	for cluster, one := range copies {
 		if !one.Counts.Updated.Equal(counts.Updated) {

@@ -30,7 +30,9 @@ type sighting struct {
 	// written is the stamp that a write of ours brings about, which is no news.
 	stamp, written member.Stamp
 	copy           Copy
-	err            error
+	// counts are those of the copy, or nil after an error.
+	counts *memory.Counts
+	err    error
 }
 
 func (s *Store) stamp(key types.NamespacedName, cluster v1.ClusterName) member.Stamp {
@@ -75,6 +77,9 @@ func (s *Store) read(ctx context.Context, key types.NamespacedName, cluster v1.C
 		seen.copy, err = Read(ctx, c, key)
 		return err
 	})
+	if seen.err == nil {
+		seen.counts = seen.copy.Counts.Memory()
+	}
 	// A read that a caller's deadline cut short says nothing against what is known.
 	if last, current := s.last(key, cluster); seen.err == nil || !current || last.err != nil {
 		s.saw(key, cluster, seen)
@@ -91,7 +96,7 @@ func (s *Store) write(ctx context.Context, key types.NamespacedName, cluster v1.
 	if err := s.Pool.Call(ctx, cluster, c.write); err != nil {
 		return err
 	}
-	seen := sighting{stamp: stamp, written: stamp.Written(c.configMap.ResourceVersion), copy: c}
+	seen := sighting{stamp: stamp, written: stamp.Written(c.configMap.ResourceVersion), copy: c, counts: c.Counts.Memory()}
 	if creates {
 		// The stamp of no ConfigMap comes back when it is deleted.
 		seen.stamp = seen.written
@@ -141,10 +146,16 @@ func (s *Store) memory(entry *fleet.Entry, seen sighting) *memory.Copy {
 func (s *Store) Cached(entry *fleet.Entry) drift.Samples {
 	samples := s.Pool.Cached(entry.Scope, entry.Instance.Clusters()...)
 	for cluster, sample := range samples {
-		if seen, ok := s.last(entry.Key(), cluster); ok && sample.Err == nil {
-			sample.Memory = s.memory(entry, seen)
-			samples[cluster] = sample
+		if sample.Err != nil {
+			continue
 		}
+		seen, current := s.last(entry.Key(), cluster)
+		if current {
+			sample.Memory = s.memory(entry, seen)
+		}
+		// Nothing is stopped or started on cached counts, so old ones will do.
+		sample.Remembered = seen.counts
+		samples[cluster] = sample
 	}
 	return samples
 }
@@ -167,7 +178,7 @@ func (s *Store) Inspect(ctx context.Context, entry *fleet.Entry, focus Focus, cl
 		}
 		sample := s.Pool.Inspect(ctx, cluster, member.Inspection{Scope: entry.Scope, Planned: focus.Planned[cluster], Pods: focus.PodsOn == cluster})
 		if sample.Err == nil {
-			sample.Memory = s.memory(entry, seen)
+			sample.Memory, sample.Remembered = s.memory(entry, seen), seen.counts
 		}
 		return sample
 	})

@@ -31,7 +31,7 @@ var Deployment = &Kind{
 		outdated := d.Spec.Paused && d.Status.UpdatedReplicas < replicas
 		return Workload{
 			ObjectMeta: d.ObjectMeta, Selector: d.Spec.Selector, Template: d.Spec.Template,
-			Replicas: replicas, Ready: d.Status.ReadyReplicas, Paused: d.Spec.Paused,
+			Replicas: replicas, Ready: d.Status.ReadyReplicas, Paused: d.Spec.Paused, Failure: replicaFailure(d),
 			Stopped: seen && d.Status.Replicas == 0,
 			Serving: seen && d.Status.ReadyReplicas >= replicas && !outdated,
 		}
@@ -41,6 +41,15 @@ var Deployment = &Kind{
 		name, ok := strings.CutSuffix(controller.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 		return name, ok && controller.Kind == "ReplicaSet"
 	},
+}
+
+func replicaFailure(d *appsv1.Deployment) string {
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			return string(c.Type) + ": " + c.Message
+		}
+	}
+	return ""
 }
 
 // StatefulSet describes StatefulSets.

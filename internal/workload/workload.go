@@ -42,6 +42,8 @@ type Workload struct {
 	Replicas, Ready int32
 	// Stopped is set once its controller has no pods and will make none. Serving is set once it has all that are asked for.
 	Stopped, Serving bool
+	// Failure is its controller's reason for making no pod, if its status has one.
+	Failure string
 	// Paused is set if raising it would start no pod, or those of an old template.
 	Paused bool
 	// DeletesClaims is set if its claims are deleted when it is scaled down, and OwnsClaims if they are deleted with it.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -74,7 +75,34 @@ var _ = It("measures", func() {
 	awaitRest()
 	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", Sum(ManagerMetrics(env.Manager), "rest_client_requests_total")/1000), "")
 	note("resident memory after that round, against none", fmt.Sprint(memory("VmRSS"), " MiB"), fmt.Sprint(without, " MiB"))
+	rechecked := measureRechecks()
+	require("instances checked again after one workload changed, of 1,000", fmt.Sprint(len(rechecked)), "", "1, its own", slices.Equal(rechecked, []string{shops[0].Name}))
 })
+
+// measureRechecks changes one workload, and returns the instances whose checks have run again.
+func measureRechecks() (names []string) {
+	// With this interval no periodic run falls into the measurement.
+	restartWith("--readiness-interval=100000h")
+	checked := func() map[string]int64 {
+		var list v1.DisasterInstanceList
+		Expect(env.Hub.List(ctx, &list)).To(Succeed())
+		times := map[string]int64{}
+		for _, di := range list.Items {
+			times[di.Name] = di.Status.LastCheckTime.Unix()
+		}
+		return times
+	}
+	before := checked()
+	Must(env.Kubectl("", "--context=east", "-n", shops[0].Name, "set", "image", "deployment/web", "app=shop:2"))
+	Eventually(func() int64 { return shops[0].Status().LastCheckTime.Unix() }).ShouldNot(Equal(before[shops[0].Name]))
+	time.Sleep(5 * time.Second)
+	for name, at := range checked() {
+		if at != before[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 func restartWith(flag string) {
 	env.Manager.Args = append(env.Manager.Args, flag)

@@ -84,7 +84,7 @@ var _ = Describe("A paused Deployment on the target", func() {
 
 	It("fails Preflight before anything stops, until the advised fix", func() {
 		app.Submit(Forced(failover)).Fails(v1.ReasonPreflightFailed)
-		message := app.Submit(v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipPreflight: true}).Fails(v1.ReasonPreflightFailed)
+		message := app.Submit(unchecked).Fails(v1.ReasonPreflightFailed)
 		Expect(app.Counts()).To(Equal("3/0"))
 		Eventually(app.Condition(v1.ConditionFailoverReady)).Should(And(HavePrefix("False"), Say("is paused on west")))
 		env.Follow(message)

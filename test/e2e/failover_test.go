@@ -148,7 +148,7 @@ var _ = Describe("A failover", func() {
 		op := app.Submit(failover).Reaches(v1.StepWaitReady)
 		Expect(app.Status()).To(And(HaveField("FSMState", v1.StateFailingOver), HaveField("AvailableOperations", ConsistOf(v1.OperationCancel))))
 		Expect(app.Scale(env.East, 1)).To(BeRefused(op.Name, "kubectl driftguard cancel"))
-		Expect(app.Scale(env.West, 5)).To(BeRefused(op.Name))
+		Expect(app.Scale(env.West, 0)).To(BeRefused(op.Name))
 		Expect(app.Try(RepairTo("east"))).To(BeRefused(op.Name))
 		Expect(env.Hub.Delete(ctx, op.Read())).To(BeRefused("cancel"))
 
@@ -183,7 +183,7 @@ var _ = Describe("A failover", func() {
 	It("is rolled back while the secondary refuses to be raised, also across a kill", func() {
 		app := env.Protected()
 		freeze(app, env.West, "web")
-		op := submitHeld(app, failover, v1.StepRollback)
+		op := submitHeld(app, unchecked, v1.StepRollback)
 		Eventually(op.Read).Should(HaveField("Status.Message", Say("change freeze")))
 		app.Submit(cancel)
 		op.Reaches(v1.StepRollback)

@@ -63,7 +63,8 @@ var _ = Describe("A promotion", func() {
 		Expect(promote(app.Name, "--timeout", "1s")).Error().To(Mention("could not start Deployment "+app.Name+"/web", "not seen ready"))
 		restart()
 		Expect(app.Await(v1.StateProtected, v1.ReasonBothActiveObserved).PromotedCluster).To(BeEquivalentTo("west"))
-		Expect(Commands(Must(env.Plugin("explain", app.Name)))[0]).To(HaveSuffix("--to west"))
+		// Only east serves, so a dry run comes before the repair.
+		Expect(Commands(Must(env.Plugin("explain", app.Name)))[:2]).To(HaveExactElements(HaveSuffix("--to west --dry-run"), HaveSuffix("--to west")))
 		Consistently(app.Counts).Should(Equal("3/3"))
 
 		Expect(env.West.Patch(ctx, app.Workload("web", 0), merge(`{"metadata":{"annotations":null}}`))).To(Succeed())

@@ -9,14 +9,14 @@ import (
 )
 
 var _ = Describe("A repair", func() {
-	drifted := func(reason v1.Reason) func(v1.ClusterName) *App {
-		return func(v1.ClusterName) *App { return env.Protected().AwaitRemembered(3).Drift(reason) }
+	drifted := func(reason v1.Reason) func() *App {
+		return func() *App { return env.Protected().AwaitRemembered(3).Drift(reason) }
 	}
-	for from, arrange := range map[string]func(to v1.ClusterName) *App{
+	for from, arrange := range map[string]func() *App{
 		"BothStandby":        drifted(v1.ReasonBothStandby),
 		"RoleReversed":       drifted(v1.ReasonRoleReversed),
 		"BothActiveObserved": drifted(v1.ReasonBothActiveObserved),
-		"OperationFailed": func(v1.ClusterName) *App {
+		"OperationFailed": func() *App {
 			app := env.Protected().AwaitRemembered(3)
 			app.Do(failover)
 			neverReady(app, env.East)
@@ -27,27 +27,25 @@ var _ = Describe("A repair", func() {
 			Expect(env.East.Patch(ctx, app.Workload("web", 0), merge(`{"metadata":{"annotations":null}}`))).To(Succeed())
 			return app
 		},
-		// Only the target has workloads, and it runs them.
-		"Pending": func(to v1.ClusterName) *App {
-			app, target, other := env.NewApp(v1.KindDeployment), env.East, env.West
-			if to == "west" {
-				target, other = other, target
-			}
-			Expect(app.Scale(target, 3)).To(Succeed())
-			Expect(other.Delete(ctx, app.Workload("web", 0))).To(Succeed())
-			app.Create().Await(v1.StatePending, v1.ReasonNoWorkloadObserved)
-			return app
-		},
 	} {
 		DescribeTable("from "+from+" works toward", func(to v1.ClusterName, state v1.State) {
-			app := arrange(to)
+			app := arrange()
 			app.Do(RepairTo(to))
 			status := app.Status()
 			Expect(status).To(And(HaveField("Standing", v1.Standing{FSMState: state}), HaveField("PrimaryCluster", to), HaveField("LockedBy", BeEmpty())))
 			Expect(status.Workloads).To(ConsistOf(And(
-				HaveField("Primary", HaveValue(BeEquivalentTo(3))), HaveField("Secondary", Or(BeNil(), HaveValue(BeZero()))))))
+				HaveField("Primary", HaveValue(BeEquivalentTo(3))), HaveField("Secondary", HaveValue(BeZero())))))
 		}, Entry("east", v1.ClusterName("east"), v1.StateProtected), Entry("west", v1.ClusterName("west"), v1.StateActive))
 	}
+
+	It("from Pending works toward a secondary that alone has workloads", func() {
+		app := env.NewApp(v1.KindDeployment)
+		Expect(app.Scale(env.West, 3)).To(Succeed())
+		Expect(env.East.Delete(ctx, app.Workload("web", 0))).To(Succeed())
+		app.Create().Await(v1.StatePending, v1.ReasonNoWorkloadObserved)
+		app.Do(RepairTo("west"))
+		Expect(app.Status()).To(And(HaveField("FSMState", v1.StateActive), HaveField("PrimaryCluster", BeEquivalentTo("west"))))
+	})
 
 	It("brings back the last healthy counts after workloads were zeroed one by one", func() {
 		app := env.NewApp(v1.KindDeployment).Add("worker", 2).Protect().AwaitRemembered(3)

@@ -39,7 +39,8 @@ var _ = Describe("A primary that was replaced", func() {
 		Expect(app.Try(syncOnce)).To(BeRefused("PrimaryReplaced"))
 		Expect(app.Try(failover)).To(BeRefused("PrimaryReplaced", "--skip-final-sync"))
 
-		Expect(env.Follow(advice)).To(And(Say("west is the primary"), Not(Say("FinalSync"))))
+		Expect(env.Follow(advice)).To(Say("nothing has changed"), "east serves, so a dry run comes first")
+		Expect(env.Shell(Commands(advice)[1])).To(And(Say("west is the primary"), Not(Say("FinalSync"))))
 		app.Do(reprotect)
 		Expect(app.Fire("west")).To(Succeed())
 	})
@@ -52,8 +53,8 @@ var _ = Describe("A primary that was replaced", func() {
 		Expect(app.Fire("east")).To(Mention("PrimaryReplaced"))
 
 		commands := Commands(refusal(app.Try(resume), "overwrite the data on west"))
-		Expect(commands).To(HaveExactElements(HaveSuffix("--skip-final-sync"), HaveSuffix("resume "+app.Name+" --force")))
-		Must(env.Shell(commands[1]))
+		Expect(commands).To(HaveExactElements(HaveSuffix("--dry-run"), HaveSuffix("--skip-final-sync"), HaveSuffix("resume "+app.Name+" --force")))
+		Must(env.Shell(commands[2]))
 		Expect(app.Fire("east")).To(Succeed())
 	})
 

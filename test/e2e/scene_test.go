@@ -17,7 +17,10 @@ import (
 
 // These set the scenes that several specs share.
 
-var withoutSync = v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipFinalSync: true}
+var (
+	withoutSync = v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipFinalSync: true}
+	unchecked   = v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipPreflight: true}
+)
 
 // synced is a protected application with CronJobs in both directions.
 func synced() (*App, func(*v1.DisasterInstance)) {
@@ -157,4 +160,20 @@ func createUnchecked(di *v1.DisasterInstance) *v1.DisasterInstance {
 	Eventually(func() error { return env.Hub.Create(ctx, di) }).Should(Succeed())
 	DeferCleanup(func() error { return env.Hub.Delete(ctx, di) })
 	return di
+}
+
+// replicas returns a getter for a workload's count.
+func replicas(app *App, c *sandbox.Cluster, name string) func() int32 {
+	return func() int32 { return app.Get(c, name).Replicas }
+}
+
+// explain returns a getter for what the plugin says of the application.
+func explain(app *App) func() (string, error) {
+	return func() (string, error) { return env.Plugin("explain", app.Name) }
+}
+
+// waysOut returns what explain advises.
+func waysOut(app *App) []v1.Remedy {
+	GinkgoHelper()
+	return pluginJSON[struct{ WaysOut []v1.Remedy }]("explain", app.Name).WaysOut
 }

@@ -202,20 +202,19 @@ var _ = Describe("A write to a workload", func() {
 		calls := func() float64 {
 			return Sum(ServerMetrics(env.East), "apiserver_admission_webhook_request_total", "name=workloads.driftguard.io")
 		}
+		Eventually(app.Condition(v1.ConditionServing)).Should(HavePrefix("True"))
 		before, version := calls(), app.Settled()
 		for n := range 10 {
-			for _, patch := range []string{
-				`{"metadata":{"annotations":{"note":"%d"}}}`,
-				`{"metadata":{"labels":{"helm.sh/chart":"shop-%d"}}}`,
-				`{"spec":{"replicas":3,"template":{"spec":{"containers":[{"name":"app","image":"shop:%d"}]}}}}`,
-			} {
+			for _, patch := range []string{`{"metadata":{"annotations":{"note":"%d"}}}`, `{"metadata":{"labels":{"helm.sh/chart":"shop-%d"}}}`} {
 				Expect(env.East.Patch(ctx, app.Workload("web", 0), merge(fmt.Sprintf(patch, n)))).To(Succeed())
 			}
 			Expect(app.Scale(env.East, 3)).To(Succeed())
 		}
-		Expect(calls()).To(Equal(before))
 		// The window covers a heartbeat. The benchmark counts requests over a longer one.
 		Consistently(app.Instance, 4*time.Second).Should(HaveField("ResourceVersion", version))
+		// A new image makes no call either, though the readiness checks then run again.
+		Expect(env.East.Patch(ctx, app.Workload("web", 0), merge(`{"spec":{"replicas":3,"template":{"spec":{"containers":[{"name":"app","image":"shop:2"}]}}}}`))).To(Succeed())
+		Expect(calls()).To(Equal(before))
 
 		Expect(app.Scale(env.East, 4)).To(Succeed())
 		Expect(calls()).To(BeNumerically(">", before))

@@ -9,6 +9,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	v1 "driftguard.io/driftguard/api/v1"
 )
 
 var advised = regexp.MustCompile(`(?m)(?:^ *|: )(kubectl .*)$`)
@@ -41,4 +43,20 @@ func (e Env) Follow(message string) string {
 	commands := Commands(message)
 	Expect(commands).NotTo(BeEmpty(), "no command in: %s", message)
 	return Must(e.Shell(commands[0]))
+}
+
+// OnCall binds the shipped roles for people to a user, and returns the flag that makes kubectl act as that user.
+func (e Env) OnCall(operator bool) string {
+	GinkgoHelper()
+	user := fmt.Sprint("on-call-", apps.Add(1))
+	Must(e.Kubectl("", "create", "clusterrolebinding", user, "--clusterrole=driftguard-viewer", "--user="+user))
+	verb := "list"
+	if operator {
+		Must(e.Kubectl("", "-n", v1.DefaultNamespace, "create", "rolebinding", user, "--role=driftguard-operator", "--user="+user))
+		verb = "create"
+	}
+	Eventually(func() (string, error) {
+		return e.Kubectl("", "-n", v1.DefaultNamespace, "auth", "can-i", verb, "disasteroperations", "--as="+user)
+	}).Should(Say("yes"))
+	return "--as=" + user
 }

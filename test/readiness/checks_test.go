@@ -38,9 +38,7 @@ var _ = Describe("Readiness", func() {
 		Expect(env.Plugin("failover", app.Name, "--yes")).Error().To(Mention("Warning: readiness Fail", "PreflightFailed", "--skip-preflight"))
 		Expect(app.Counts()).To(Equal("3/0"))
 		for _, spec := range []v1.DisasterOperationSpec{Forced(Op(v1.OperationFailover)), {OperationType: v1.OperationFailover, SkipPreflight: true}} {
-			Expect(env.East.Create(ctx, app.Workload("new", 1))).To(Or(Succeed(), Mention("already exists")))
-			Must(app.ScaleNamed(env.East, "new", 1))
-			app.Do(spec)
+			Expect(app.Submit(spec).Fails(v1.ReasonPartial)).To(Say("/new"))
 			app.Do(Op(v1.OperationUndo))
 		}
 	})
@@ -56,7 +54,7 @@ var _ = Describe("Readiness", func() {
 
 		Must(env.Kubectl("", "config", "set-cluster", "dead", "--server=https://"+sandbox.FreeAddress()))
 		Must(env.Kubectl("", "config", "set-context", "dead", "--cluster=dead", "--user=west"))
-		Expect(env.Plugin("preflight", app.Name, "--member-context", "west=dead")).To(And(Say("west cannot be read"), Not(Say(pass))))
+		Expect(env.Plugin("preflight", app.Name, "--member-context", "west=dead")).Error().To(And(Mention("west cannot be read", "could not look"), Not(Mention(pass))))
 	})
 
 	It("Skeleton names what the standby lacks", func() {

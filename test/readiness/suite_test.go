@@ -37,19 +37,19 @@ var _ = BeforeSuite(func() {
 
 var _ = JustAfterEach(func() { env.ReportLogs() })
 
-// preflight runs the plugin, whose exit status must say whether there is a Fail.
-func preflight(app *App) (report readiness.Report) {
+// preflight runs the plugin, whose exit status must say whether there is a Fail or a check that could not look.
+func preflight(app *App, flags ...string) (report readiness.Report) {
 	GinkgoHelper()
-	out, err := env.Command(ctx, "kubectl", "driftguard", "preflight", app.Name, "-o", "json").Output()
+	out, err := env.Command(ctx, "kubectl", append([]string{"driftguard", "preflight", app.Name, "-o", "json"}, flags...)...).Output()
 	Expect(json.Unmarshal(out, &report)).To(Succeed(), "%v", err)
-	Expect(err != nil).To(Equal(len(report.With(v1.ResultFail)) > 0))
+	Expect(err != nil).To(Equal(len(report.With(v1.ResultFail)) > 0 || report.Incomplete))
 	return report
 }
 
 // outcome returns a getter for a check's result, followed by its findings.
-func outcome(app *App, check v1.Check) func() string {
+func outcome(app *App, check v1.Check, flags ...string) func() string {
 	return func() (text string) {
-		report := preflight(app)
+		report := preflight(app, flags...)
 		for _, o := range report.Checks {
 			if o.Check == check {
 				text = string(o.Result)

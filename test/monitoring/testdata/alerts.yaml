@@ -186,3 +186,36 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No driftguard replica is leading, or none can be scraped.", runbook_url: "docs/runbook.md#the-hub-is-down"}
+  - name: a drift under an override is planned work until the override ends, but a local override excuses nothing
+    interval: 1m
+    input_series:
+      - {series: 'driftguard_instance_locked{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop"}', values: 1x20}
+      - {series: 'driftguard_instance_override{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop", kind="instance"}', values: 1x9 0x10}
+      - {series: 'driftguard_instance_override{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop", kind="local"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: DriftguardRoleDrift, eval_time: 9m, exp_alerts: []}
+      - alertname: DriftguardRoleDrift
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: hub, dr_namespace: dr, dr_instance: shop}
+            exp_annotations: {summary: "The clusters of shop contradict their recorded roles.", runbook_url: "docs/runbook.md#role-drift"}
+  - name: not serving fires across a change of reason, but not for what was stopped on purpose, is locked or is overridden
+    interval: 1m
+    input_series:
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop", reason="NotStarted"}', values: 0x4 stale}
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop", reason="NoReadyPod"}', values: _x5 0x15}
+      - {series: 'driftguard_instance_locked{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop"}', values: 0x20}
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="calm", reason="Serving"}', values: 1x20}
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="idle", reason="PartlyStopped"}', values: 0x20}
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="drifted", reason="NothingRuns"}', values: 0x20}
+      - {series: 'driftguard_instance_locked{namespace="hub", pod="a", dr_namespace="dr", dr_instance="drifted"}', values: 1x20}
+      - {series: 'driftguard_instance_serving{namespace="hub", pod="a", dr_namespace="dr", dr_instance="planned", reason="NoReadyPod"}', values: 0x20}
+      - {series: 'driftguard_instance_locked{namespace="hub", pod="a", dr_namespace="dr", dr_instance="planned"}', values: 0x20}
+      - {series: 'driftguard_instance_override{namespace="hub", pod="a", dr_namespace="dr", dr_instance="planned", kind="instance"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: DriftguardNotServing, eval_time: 9m, exp_alerts: []}
+      - alertname: DriftguardNotServing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: hub, dr_namespace: dr, dr_instance: shop}
+            exp_annotations: {summary: "Some of shop has no ready pod on its primary.", runbook_url: "docs/runbook.md#not-serving"}

@@ -11,14 +11,26 @@ spec:
   groups:
     - name: driftguard
       rules:
-        # A lock outlasts an Unknown verdict, and so must the alert.
+        # A lock outlasts an Unknown verdict, and so must the alert. An override marks planned work, and ends by itself.
         - alert: DriftguardRoleDrift
-          expr: max by (namespace, dr_namespace, dr_instance) (driftguard_instance_locked == 1 or driftguard_instance_role_drift{status="True"})
+          expr: |-
+            max by (namespace, dr_namespace, dr_instance) (driftguard_instance_locked == 1 or driftguard_instance_role_drift{status="True"})
+            unless max by (namespace, dr_namespace, dr_instance) (driftguard_instance_override{kind="instance"}) == 1
           for: 1m
           labels: {severity: critical}
           annotations:
             summary: "The clusters of {{ $labels.dr_instance }} contradict their recorded roles."
             runbook_url: docs/runbook.md#role-drift
+        # People and autoscalers stop single workloads on purpose. A lock has its own alert.
+        - alert: DriftguardNotServing
+          expr: |-
+            min by (namespace, dr_namespace, dr_instance) (driftguard_instance_serving{reason!="PartlyStopped"}) == 0
+            unless max by (namespace, dr_namespace, dr_instance) (driftguard_instance_locked or driftguard_instance_override{kind="instance"}) == 1
+          for: 10m
+          labels: {severity: critical}
+          annotations:
+            summary: "Some of {{ $labels.dr_instance }} has no ready pod on its primary."
+            runbook_url: docs/runbook.md#not-serving
         # An operation has its own timeout, and ends in DriftguardOperationBroke if it breaks.
         - alert: DriftguardDriftUnknown
           expr: max by (namespace, dr_namespace, dr_instance) (driftguard_instance_role_drift{status="Unknown", reason!="OperationInProgress"})

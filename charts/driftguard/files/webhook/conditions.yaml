@@ -15,6 +15,15 @@ webhooks:
           "system:serviceaccount:kube-system:generic-garbage-collector",
           "system:serviceaccount:kube-system:namespace-controller",
           "system:kube-controller-manager"])
+      - name: not-a-rehearsal
+        expression: >-
+          object == null || !request.?dryRun.orValue(false) || !("driftguard.io/rehearse" in object.metadata.?annotations.orValue({}))
+  # The plugin's questions about a move. They are dry runs, and the answer is always a refusal.
+  - name: rehearsals.driftguard.io
+    matchConditions:
+      - name: a-rehearsal
+        expression: >-
+          request.?dryRun.orValue(false) && "driftguard.io/rehearse" in object.metadata.?annotations.orValue({})
   - name: instances.driftguard.io
     matchConditions:
       - name: changes-spec-or-override-or-deletes-in-mid-move
