@@ -2,10 +2,11 @@ package webhook
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -33,34 +34,44 @@ func (g *Gate) foreign(ctx context.Context, req admission.Request, asked fleet.R
 	switch {
 	case asked.Doubt != "":
 		return admission.Allowed("").WithWarnings(asked.Doubt)
-	case asked.Wakes != nil:
-		return g.Answer(req, asked.What, Ruling{Decision: rules.Drill(asked.Wakes.Instance), Entry: asked.Wakes}, v1.ReasonOperationRefused)
 	case asked.Overrides != nil:
 		if err := g.checkOverride(req, asked.Overrides); err != nil {
 			return refuse(asked.What, "%v", err)
 		}
 	}
-	return g.Answer(req, asked.What, g.unlessLocked(ctx, asked.Trusts), v1.ReasonOperationRefused)
+	rulings := g.judgeEach(ctx, asked)
+	if at := slices.IndexFunc(rulings, func(r Ruling) bool { return r.Answer == rules.Reject }); at >= 0 {
+		return g.Answer(req, asked.What, rulings[at], v1.ReasonOperationRefused)
+	}
+	response := admission.Allowed("")
+	var names, warnings []string
+	for _, r := range rulings {
+		if r.Answer == rules.Warn {
+			response = g.Answer(req, asked.What, r, v1.ReasonOperationRefused)
+			names, warnings = append(names, r.Entry.Instance.Name), append(warnings, response.Warnings...)
+		}
+	}
+	if len(names) > 1 {
+		// An API server passes on only the first 4 kB.
+		warnings = slices.Insert(warnings, 0, fmt.Sprintf("%s: see the events of %s", asked.What, strings.Join(names, ", ")))
+	}
+	response.Warnings = warnings
+	return response
 }
 
-// unlessLocked returns the firmest ruling on some instances. One that does not exist is its operator's to refuse.
-func (g *Gate) unlessLocked(ctx context.Context, keys []types.NamespacedName) (firmest Ruling) {
-	rulings := make([]Ruling, len(keys))
+// judgeEach returns a ruling for each instance. One that does not exist is its operator's to refuse.
+func (g *Gate) judgeEach(ctx context.Context, asked fleet.Request) []Ruling {
+	rulings := make([]Ruling, len(asked.Concerns))
 	var wg sync.WaitGroup
-	for n, key := range keys {
+	for n, key := range asked.Concerns {
 		if cached := g.Fleet.Get(key); cached != nil {
 			wg.Go(func() {
 				if entry, samples := g.gather(ctx, cached, ""); entry != nil {
-					rulings[n] = Ruling{Decision: rules.UnlessLocked(entry.At(time.Now()), samples), Entry: entry, Samples: samples}
+					rulings[n] = Ruling{Decision: asked.Judge(entry, samples), Entry: entry, Samples: samples}
 				}
 			})
 		}
 	}
 	wg.Wait()
-	for _, r := range rulings {
-		if r.Answer > firmest.Answer {
-			firmest = r
-		}
-	}
-	return firmest
+	return rulings
 }

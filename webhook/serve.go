@@ -89,7 +89,7 @@ func (g *Gate) Answer(req admission.Request, what string, r Ruling, refused v1.R
 	case rules.Reject:
 		g.record(req, r.Entry.Object, refused, fmt.Sprintf("%s by %q was refused: %s", what, req.UserInfo.Username, r.Why))
 		// Denied is a 403. Flux and some operators answer a 409 or 422 by deleting the workload.
-		return because(r, admission.Denied(r.Refusal(what, g.Source.Advise(r.Entry.Instance.Observe(r.Samples), r.Remedies))))
+		return because(r, admission.Denied(r.Refusal(what, g.Source.Advise(r.Entry, r.Samples, r.Decision))))
 	case rules.Warn:
 		g.record(req, r.Entry.Object, v1.ReasonWriteWarned, fmt.Sprintf("%s by %q was admitted with a warning: %s", what, req.UserInfo.Username, r.Why))
 		return because(r, admission.Allowed("").WithWarnings(what+": "+r.Why))

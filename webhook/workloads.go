@@ -65,6 +65,12 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 		return admission.Allowed("")
 	}
 
+	// Another operator scales whole namespaces, so the instance that it moves may not cover this workload.
+	byOperator := g.Source.Operator(c.member).Is(req.UserInfo.Username)
+	if byOperator {
+		entries = g.Fleet.In(w.cluster, w.ref.Namespace)
+	}
+
 	samples, running := make([]drift.Samples, len(entries)), make([]v1.ClusterName, len(entries))
 	for n, e := range entries {
 		if w.transition(e.Scope).Old > 0 {
@@ -84,8 +90,8 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 	}
 	wg.Wait()
 
-	// An operation scales across its instance's namespaces, so a neighbour's state must not break it halfway.
-	if g.Source.Operator(c.member).Is(req.UserInfo.Username) && slices.ContainsFunc(entries, func(e *fleet.Entry) bool { return e != nil && e.Instance.Moving() }) {
+	// A neighbour's state must not break a move halfway.
+	if byOperator && slices.ContainsFunc(entries, func(e *fleet.Entry) bool { return e != nil && e.Instance.Moving() }) {
 		return admission.Allowed("")
 	}
 	firmest := g.zeroings.judge(w, ptr.Deref(req.DryRun, false), func(stopping []v1.WorkloadRef) (firmest Ruling) {

@@ -31,6 +31,8 @@ type Entry struct {
 	// Instance has the mode of the spec. At applies the override.
 	Instance    rules.Instance
 	OverrideEnd time.Time
+	// Config is set by a source whose operations take their direction from it.
+	Config v1.DisasterConfigSpec
 }
 
 // SpecError keeps an instance from guarding anything until its spec is corrected.

@@ -84,24 +84,25 @@ type Admission interface {
 	Unguarded() []string
 	// Routes are the paths on which the hub asks about the objects of another operator.
 	Routes() []Route
-	// Advise words the remedies of a refusal.
-	Advise(rules.Instance, []rules.Remedy) string
+	// Advise words the ways out of a refusal, which was decided on the samples.
+	Advise(*Entry, drift.Samples, rules.Decision) string
 }
 
 // Operator is another program that scales workloads for operations.
 type Operator struct {
 	// User is its name in the member. Its writes fail open even under a lock, so that it works while driftguard is down.
 	User string
-	// Helpers are patterns for the further names under which it writes.
-	Helpers []string
+	// Helpers are patterns for the further names under which it writes, and Except for those among them that act for people.
+	Helpers, Except []string
 }
 
 // Is reports whether a user name is the operator's.
 func (o Operator) Is(user string) bool {
-	return o.User != "" && user == o.User || slices.ContainsFunc(o.Helpers, func(pattern string) bool {
-		matches, _ := path.Match(pattern, user)
-		return matches
-	})
+	matches := func(pattern string) bool {
+		ok, _ := path.Match(pattern, user)
+		return ok
+	}
+	return o.User != "" && user == o.User || slices.ContainsFunc(o.Helpers, matches) && !slices.ContainsFunc(o.Except, matches)
 }
 
 // Route says what the admission requests on one path ask for. An error means that a request is malformed.
@@ -114,10 +115,9 @@ type Route struct {
 type Request struct {
 	// What names the request in an answer.
 	What string
-	// Trusts are the instances on whose roles it relies.
-	Trusts []types.NamespacedName
-	// Wakes is an instance whose secondary it starts.
-	Wakes *Entry
+	// Concerns are the instances that it acts on, and Judge decides for one of them on a live read.
+	Concerns []types.NamespacedName
+	Judge    func(*Entry, drift.Samples) rules.Decision
 	// Overrides is an instance whose override it changes.
 	Overrides client.Object
 	// Doubt says why it could not be judged.

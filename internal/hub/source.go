@@ -96,8 +96,8 @@ func (*Source) Unguarded() []string { return nil }
 func (*Source) Routes() []fleet.Route { return nil }
 
 // Advise implements fleet.Source.
-func (*Source) Advise(instance rules.Instance, remedies []rules.Remedy) string {
-	return rules.Advise(instance, remedies)
+func (*Source) Advise(entry *fleet.Entry, samples drift.Samples, d rules.Decision) string {
+	return rules.Advise(entry.Instance.Observe(samples), d.Remedies)
 }
 
 func (s *Source) loadInstance(ctx context.Context, key types.NamespacedName) {

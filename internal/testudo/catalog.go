@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/fleet"
 )
 
@@ -54,17 +53,15 @@ func (*Source) ReadOnly() error {
 }
 
 // Explain implements fleet.Catalog. It reads the members, since Testudo's status lists no workloads and can be a minute old.
-func (s *Source) Explain(ctx context.Context, di *v1.DisasterInstance, sample fleet.Sampler) (e fleet.Explanation) {
-	scope, _ := drift.NewScope(di.Spec.Namespaces, di.Spec.LabelSelector)
-	flying, err := InFlight(ctx, s.Live, di.Namespace)
+func (s *Source) Explain(ctx context.Context, di *v1.DisasterInstance, sample fleet.Sampler) fleet.Explanation {
+	entry, err := s.Fetch(ctx, client.ObjectKeyFromObject(di))
 	if err != nil {
-		e.Gap = fmt.Errorf("operations in flight are left out: %w", err)
+		return fleet.Explanation{Gap: fmt.Errorf("the members and the ways out are left out: %w", err)}
 	}
-	instance := Rules(di, flying[client.ObjectKeyFromObject(di)])
-	e.Samples = sample(ctx, scope, instance.Clusters()...)
-	instance = instance.Observe(e.Samples)
-	verdict := instance.Verdict(e.Samples)
-	e.Preface = fmt.Sprintf("The members now show RoleDrift=%s (%s): %s. Testudo's status follows.\n", verdict.Status, verdict.Reason, verdict.Cause)
-	e.Remedies = byHand(instance, instance.Remedies(e.Samples))
-	return e
+	samples := sample(ctx, entry.Scope, entry.Instance.Clusters()...)
+	verdict := entry.Instance.Verdict(samples)
+	return fleet.Explanation{
+		Samples: samples, Remedies: situationOf(entry, samples).waysOut(),
+		Preface: fmt.Sprintf("The members now show RoleDrift=%s (%s): %s. Testudo's status follows.\n", verdict.Status, verdict.Reason, verdict.Cause),
+	}
 }

@@ -15,7 +15,6 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
-	"driftguard.io/driftguard/internal/fleet"
 )
 
 // lock is a drift that our own watches saw before Testudo's poll. There is no status to keep it in, so each replica keeps its own.
@@ -34,9 +33,9 @@ func (s *Source) setupLocks(mgr manager.Manager) error {
 }
 
 // lockOf ignores a lock from before the roles were swapped.
-func (s *Source) lockOf(entry *fleet.Entry) v1.Reason {
-	stored, _ := s.locks.Load(entry.Key())
-	if l, ok := stored.(lock); ok && l.uid == entry.Object.GetUID() && l.primary == entry.Instance.PrimaryCluster {
+func (s *Source) lockOf(object client.Object, primary v1.ClusterName) v1.Reason {
+	stored, _ := s.locks.Load(client.ObjectKeyFromObject(object))
+	if l, ok := stored.(lock); ok && l.uid == object.GetUID() && l.primary == primary {
 		return l.reason
 	}
 	return ""
@@ -60,7 +59,7 @@ func (s *Source) judge(ctx context.Context, req reconcile.Request) (reconcile.Re
 		s.locks.Delete(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}
-	held, clusters := s.lockOf(entry), entry.Instance.Clusters()
+	held, clusters := s.lockOf(entry.Object, entry.Instance.PrimaryCluster), entry.Instance.Clusters()
 	if held == "" {
 		// A lock from before a swap must not come back with the next one.
 		s.locks.Delete(req.NamespacedName)

@@ -4,14 +4,17 @@
 package testudo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -65,7 +68,7 @@ func get[T any](ctx context.Context, reader client.Reader, kind Kind, key client
 	return decode[T](object)
 }
 
-// instance has only the fields that mean the same as in our own kind.
+// instance has only the fields that are read.
 type instance struct {
 	metav1.ObjectMeta `json:"metadata"`
 
@@ -81,6 +84,9 @@ type instance struct {
 		SecondaryCluster    v1.ClusterName     `json:"secondaryCluster"`
 		AvailableOperations []v1.OperationType `json:"availableOperations"`
 		Conditions          []metav1.Condition `json:"conditions"`
+		LastStableFSMState  v1.State           `json:"lastStableFsmState"`
+		DataSyncName        string             `json:"dataSyncName"`
+		ResourceSyncName    string             `json:"resourceSyncName"`
 	} `json:"status"`
 }
 
@@ -91,8 +97,17 @@ type config struct {
 type group struct {
 	Spec struct {
 		Levels [][]string `json:"levels"`
+		Policy struct {
+			FailPolicy string `json:"failPolicy"`
+		} `json:"policy"`
 	} `json:"spec"`
 }
+
+// continues reports whether the group goes on past an instance whose operation fails.
+func (g *group) continues() bool { return g.Spec.Policy.FailPolicy == "Continue" }
+
+// labelOwnerOperation marks an operation that Testudo made for one instance of a group's.
+const labelOwnerOperation = "testudo.softcdata.com/owner-operation"
 
 // The operation types that only Testudo has.
 const (
@@ -138,21 +153,39 @@ func (o *Operation) Instances(ctx context.Context, reader client.Reader) ([]stri
 	return names, nil
 }
 
-// DrillsInto reports whether a drill with this configuration scales the workloads of these namespaces on the standby itself.
-func (o *Operation) DrillsInto(standby v1.ClusterName, namespaces []string) bool {
-	drill := o.Spec.DrillConfig
-	unmapped := func(namespace string) bool {
-		return drill.NamespaceMapping[namespace] == "" || slices.Contains(namespaces, drill.NamespaceMapping[namespace])
-	}
-	return (drill.TargetCluster == "" || drill.TargetCluster == standby) && (len(drill.NamespaceMapping) == 0 || len(namespaces) == 0 || slices.ContainsFunc(namespaces, unmapped))
+// ofGroup reports whether it is a group's operation, or one of its children.
+func (o *Operation) ofGroup() bool {
+	return o.Spec.GroupName != "" || o.Labels[labelOwnerOperation] != ""
 }
 
-func (o *Operation) moves(di *v1.DisasterInstance) bool {
+func (o *Operation) isDrill() bool {
+	return o.Spec.OperationType == OperationDrill || o.Spec.OperationType == OperationDrillCleanup
+}
+
+// drillTarget returns the cluster that a drill or its cleanup acts on.
+func (o *Operation) drillTarget(secondary v1.ClusterName) v1.ClusterName {
+	return cmp.Or(o.Spec.DrillConfig.TargetCluster, secondary)
+}
+
+// drillsInto reports whether a drill restores into these namespaces, and starts their workloads.
+func (o *Operation) drillsInto(namespaces []string) bool {
+	mapping := o.Spec.DrillConfig.NamespaceMapping
+	unmapped := func(namespace string) bool { return mapping[namespace] == "" }
+	return len(namespaces) == 0 || slices.ContainsFunc(namespaces, unmapped) || len(o.mapsOnto(namespaces)) > 0
+}
+
+// mapsOnto returns those of the namespaces that a drill uses for its copies, and so those that its cleanup deletes.
+func (o *Operation) mapsOnto(namespaces []string) []string {
+	return sets.List(sets.New(slices.Collect(maps.Values(o.Spec.DrillConfig.NamespaceMapping))...).Intersection(sets.New(namespaces...)))
+}
+
+// moves reports whether the operation may scale the instance's workloads.
+func (o *Operation) moves(t *instance) bool {
 	switch o.Spec.OperationType {
 	case v1.OperationFailover, v1.OperationReprotect, v1.OperationUndo, v1.OperationCancel:
 		return true
 	case OperationDrill, OperationDrillCleanup:
-		return o.DrillsInto(di.Status.SecondaryCluster, di.Spec.Namespaces)
+		return o.drillTarget(t.Status.SecondaryCluster) == t.Status.SecondaryCluster && o.drillsInto(t.Spec.Namespaces)
 	default:
 		return false
 	}

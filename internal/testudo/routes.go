@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
 )
 
@@ -46,21 +51,59 @@ func (s *Source) readOperation(ctx context.Context, req admission.Request) (flee
 		asked.What = fmt.Sprintf("%.32s of DisasterGroup %.253s", kind, op.Spec.GroupName)
 	}
 	names, err := op.Instances(ctx, s.Live)
-	if err != nil {
+	continues, groupErr := s.continuesPast(ctx, op, req.UserInfo.Username)
+	if err != nil || groupErr != nil {
 		// Adding driftguard must not stop Testudo from failing over.
 		return fleet.Request{Doubt: "driftguard cannot read the group, so drift cannot be ruled out"}, nil
 	}
-
-	for _, name := range names {
-		key := types.NamespacedName{Namespace: req.Namespace, Name: name}
-		switch e := s.Fleet.Get(key); {
-		case kind == v1.OperationFailover || kind == v1.OperationReprotect || kind == v1.OperationUndo || kind.IsSync():
-			asked.Trusts = append(asked.Trusts, key)
-		case kind == OperationDrill && asked.Wakes == nil && e != nil && op.DrillsInto(e.Instance.SecondaryCluster, e.Scope.Namespaces):
-			asked.Wakes = e
+	for _, name := range sets.List(sets.New(names...)) {
+		asked.Concerns = append(asked.Concerns, types.NamespacedName{Namespace: req.Namespace, Name: name})
+	}
+	asked.Judge = func(entry *fleet.Entry, samples drift.Samples) rules.Decision {
+		now := situationOf(entry, samples)
+		d := now.operation(op)
+		// A child gets no further than its instance's lock only once that is on record. Testudo sends it again.
+		if continues && (op.Spec.GroupName != "" || entry.Instance.Locked()) {
+			d = now.leftBehind(op, d)
 		}
+		if d.Answer == rules.Admit {
+			return s.sharesNamespaces(entry, op, names)
+		}
+		return d
 	}
 	return asked, nil
+}
+
+func (s *Source) isTestudo(user string) bool {
+	return fleet.Operator{Helpers: s.users, Except: s.consoleUsers}.Is(user)
+}
+
+// continuesPast reports whether the operation is one whose failure on an instance does not end its group's.
+// A child needs no look at its group: one that stops at a failure is ended by the child's too.
+func (s *Source) continuesPast(ctx context.Context, op *Operation, user string) (bool, error) {
+	if op.Spec.GroupName == "" {
+		return op.ofGroup() && s.isTestudo(user), nil
+	}
+	g, err := get[group](ctx, s.Live, KindGroup, client.ObjectKey{Namespace: op.Namespace, Name: op.Spec.GroupName})
+	return err == nil && g.continues(), client.IgnoreNotFound(err)
+}
+
+// sharesNamespaces warns of the instances that an operation scales along with its own, since Testudo ignores the selector in that.
+func (s *Source) sharesNamespaces(entry *fleet.Entry, op *Operation, together []string) rules.Decision {
+	t := instanceOf(entry)
+	if !op.moves(t) || op.Spec.OperationType == v1.OperationReprotect {
+		return rules.Decision{}
+	}
+	others := sets.New[string]()
+	for _, namespace := range t.Spec.Namespaces {
+		for _, other := range s.Fleet.In(entry.Instance.PrimaryCluster, namespace) {
+			others.Insert(other.Instance.Name)
+		}
+	}
+	if others.Delete(together...).Len() == 0 {
+		return rules.Decision{}
+	}
+	return warn(v1.ReasonScopeConflict, "Testudo scales whole namespaces, so this also stops and starts the workloads of %s, whose roles it leaves as they are", rules.List(sets.List(others)))
 }
 
 type manualSync struct {
@@ -70,17 +113,25 @@ type manualSync struct {
 }
 
 // readTrigger is called only when spec.trigger.manual changes.
-func (s *Source) readTrigger(_ context.Context, req admission.Request) (fleet.Request, error) {
+func (s *Source) readTrigger(ctx context.Context, req admission.Request) (fleet.Request, error) {
 	object, err := objectOf[manualSync](req)
 	if err != nil {
 		return fleet.Request{}, err
 	}
-	if (fleet.Operator{Helpers: s.users}).Is(req.UserInfo.Username) {
-		return fleet.Request{}, nil
+	key := types.NamespacedName{Namespace: req.Namespace, Name: object.Spec.Instance}
+	syncIsAskedFor := func() bool {
+		flying, _ := InFlight(ctx, s.Live, key.Namespace)
+		return slices.ContainsFunc(flying[key], func(op *Operation) bool { return op.Spec.OperationType.IsSync() })
 	}
 	return fleet.Request{
-		What:   fmt.Sprintf("triggering %s %s", req.Kind.Kind, req.Name),
-		Trusts: []types.NamespacedName{{Namespace: req.Namespace, Name: object.Spec.Instance}},
+		What:     fmt.Sprintf("triggering %s %s", req.Kind.Kind, req.Name),
+		Concerns: []types.NamespacedName{key},
+		Judge: func(entry *fleet.Entry, samples drift.Samples) rules.Decision {
+			if s.isTestudo(req.UserInfo.Username) {
+				return situationOf(entry, samples).ownTrigger(syncIsAskedFor)
+			}
+			return situationOf(entry, samples).sync()
+		},
 	}, nil
 }
 

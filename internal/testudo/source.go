@@ -27,8 +27,8 @@ type Source struct {
 
 	// skipTLSVerify allows the Clusters that have only a token.
 	skipTLSVerify bool
-	// users are patterns for the user names of Testudo and Velero.
-	users []string
+	// users are patterns for the user names of Testudo and Velero, and consoleUsers for those of them that act for people.
+	users, consoleUsers []string
 
 	loader   fleet.Loader
 	elected  <-chan struct{}
@@ -78,7 +78,7 @@ func (s *Source) Fetch(ctx context.Context, key types.NamespacedName) (*fleet.En
 
 // Operator implements fleet.Admission. Testudo scales under the Cluster's credentials, which are also ours.
 func (s *Source) Operator(m *member.Member) fleet.Operator {
-	return fleet.Operator{User: m.Health().Identity, Helpers: s.users}
+	return fleet.Operator{User: m.Health().Identity, Helpers: s.users, Except: s.consoleUsers}
 }
 
 // Unguarded implements fleet.Admission. A scope can cover every namespace, and a lock in these could keep a cluster from recovering.
@@ -140,21 +140,27 @@ func InFlight(ctx context.Context, reader client.Reader, namespace string) (map[
 }
 
 func (s *Source) compile(ctx context.Context, object *unstructured.Unstructured, flying []*Operation) *fleet.Entry {
-	di, shapeErr := View(object)
-	if di.Status.PrimaryCluster == "" {
-		if c, err := get[config](ctx, s.Cache, KindConfig, client.ObjectKey{Name: di.Spec.Config}); err == nil {
-			di.Status.PrimaryCluster, di.Status.SecondaryCluster, di.Status.BaseCluster = c.Spec.SourceCluster, c.Spec.TargetCluster, c.Spec.SourceCluster
-		}
+	t, shapeErr := decode[instance](object)
+	entry := &fleet.Entry{Object: object}
+	if c, err := get[config](ctx, s.Cache, KindConfig, client.ObjectKey{Name: t.Spec.Config}); err == nil {
+		entry.Config = c.Spec
 	}
-	entry := &fleet.Entry{Object: object, Instance: Rules(di, flying)}
-	entry.OverrideEnd, _ = rules.OverrideEnd(di.Annotations, time.Now())
+	if t.Status.PrimaryCluster == "" {
+		t.Status.PrimaryCluster, t.Status.SecondaryCluster = entry.Config.SourceCluster, entry.Config.TargetCluster
+	}
+	entry.OverrideEnd, _ = rules.OverrideEnd(t.Annotations, time.Now())
+	entry.Instance = t.rules(surroundings{config: entry.Config, flying: flying, lock: s.lockOf(object, t.Status.PrimaryCluster), overrideEnd: entry.OverrideEnd})
 	var err error
-	entry.Scope, err = drift.NewScope(di.Spec.Namespaces, di.Spec.LabelSelector)
+	entry.Scope, err = drift.NewScope(t.Spec.Namespaces, t.Spec.LabelSelector)
 	if err := errors.Join(shapeErr, err); err != nil {
 		entry.Scope, entry.SpecError = drift.Nothing(), fleet.InvalidSpec(err)
 	}
-	if reason := s.lockOf(entry); reason != "" && !entry.Instance.Invalid() {
-		entry.Instance.LockedBy = reason
-	}
 	return entry
+}
+
+// instanceOf returns what Testudo itself has on record of an entry.
+func instanceOf(entry *fleet.Entry) *instance {
+	// compile has made the entry, and noted any fault of its shape.
+	t, _ := decode[instance](entry.Object.(*unstructured.Unstructured))
+	return t
 }

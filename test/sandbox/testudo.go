@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// testudoCRD has Testudo's names and status subresource, and no schema. No Testudo runs in a sandbox.
+// testudoCRD has Testudo's names and status subresource, and no schema. test/internal/operator stands in for its controllers.
 const testudoCRD = `---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[2]ss.testudo.softcdata.com},
   spec: {group: testudo.softcdata.com, scope: %[3]s, names: {kind: %[1]s, plural: %[2]ss},

@@ -1,4 +1,4 @@
-// Package testudo replays Testudo's writes against the shape of its API. The operator itself does not run.
+// Package testudo runs driftguard beside a stand-in for Testudo, or replays Testudo's writes by hand. The operator itself does not run.
 package testudo
 
 import (
@@ -15,14 +15,16 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/testudo"
 	. "driftguard.io/driftguard/test/harness"
+	"driftguard.io/driftguard/test/internal/operator"
 	"driftguard.io/driftguard/test/sandbox"
 )
 
 var (
 	ctx = context.Background()
 	env Env
-	// operator writes on the hub as Testudo.
-	operator client.Client
+	// asTestudo writes on the hub as Testudo.
+	asTestudo client.Client
+	standIn   *operator.Operator
 	// written is the resourceVersion of the test's own last write to each of Testudo's objects.
 	written = map[*unstructured.Unstructured]string{}
 )
@@ -32,7 +34,10 @@ func TestTestudo(t *testing.T) { Run(t, "beside Testudo") }
 var _ = BeforeSuite(func() {
 	env = Start(sandbox.Options{})
 	Expect(env.UpBesideTestudo(ctx)).To(Succeed())
-	operator = Must(env.Hub.As("system:serviceaccount:disaster-system:testudo-controller"))
+	asTestudo = Must(env.Hub.As(operator.User))
+	running, stop := context.WithCancel(ctx)
+	DeferCleanup(stop)
+	standIn = Must(operator.Start(running, env.Sandbox))
 	for kind, names := range map[testudo.Kind][]string{testudo.KindCluster: {"east", "west"}, testudo.KindConfig: {"east-west"}} {
 		for _, name := range names {
 			object := kind.New()
@@ -85,7 +90,7 @@ func update(c client.Client, o *unstructured.Unstructured, format string, args .
 
 func setStatus(o *unstructured.Unstructured, format string, args ...any) {
 	GinkgoHelper()
-	Expect(operator.Status().Patch(ctx, o, merge(`{"status":`+format+`}`, args...))).To(Succeed())
+	Expect(asTestudo.Status().Patch(ctx, o, merge(`{"status":`+format+`}`, args...))).To(Succeed())
 	written[o] = o.GetResourceVersion()
 }
 
@@ -106,6 +111,12 @@ func protect(app *App, spec string, args ...any) shop {
 	GinkgoHelper()
 	s := shop{app, create(object(testudo.KindInstance, app.Name, spec, args...))}
 	s.become(v1.StateProtected, "east", "west")
+	return s.guarded()
+}
+
+// guarded waits until both members call the webhook.
+func (s shop) guarded() shop {
+	GinkgoHelper()
 	Eventually(func() ([]string, error) { return s.ScaleNamed(env.West, "web", 1, client.DryRunAll) }).Should(HaveLen(1))
 	Eventually(func() ([]string, error) { return s.ScaleNamed(env.East, "web", 0, client.DryRunAll) }).Should(HaveLen(1))
 	return s
@@ -135,7 +146,7 @@ func (s shop) scale(c *sandbox.Cluster, replicas int32) {
 func run(op *unstructured.Unstructured, steps func()) {
 	GinkgoHelper()
 	create(op)
-	Expect(update(operator, op, `{"metadata":{"labels":{"owner":"testudo"}},"spec":{"timeoutMinutes":60}}`)).To(Succeed())
+	Expect(update(asTestudo, op, `{"metadata":{"labels":{"owner":"testudo"}},"spec":{"timeoutMinutes":60}}`)).To(Succeed())
 	setStatus(op, `{"state":"Running"}`)
 	steps()
 	setStatus(op, `{"state":"Completed"}`)

@@ -23,7 +23,7 @@ var _ = Describe("Testudo's own writes", func() {
 		run(s.operation("failover"), s.move(v1.StateFailingOver, v1.StateActive, env.East, env.West))
 		Expect(s.Scale(env.East, 3)).To(BeRefused("has failed over", "kubectl driftguard override"))
 		Expect(s.Scale(env.West, 0)).To(BeRefused("has failed over"))
-		run(s.operation("undo"), s.move(v1.StateFailingBack, v1.StateProtected, env.West, env.East))
+		run(s.operation("undo"), s.move(v1.StateActive, v1.StateProtected, env.West, env.East))
 		run(s.operation("failover"), s.move(v1.StateFailingOver, v1.StateActive, env.East, env.West))
 		run(s.operation("reprotect"), func() {
 			s.become(v1.StateFailingBack, "west", "east")
@@ -74,7 +74,7 @@ var _ = Describe("A drift", func() {
 		Expect(s.Scale(env.East, 0)).To(Succeed())
 
 		for _, t := range []v1.OperationType{"failover", "reprotect", "undo", "synconce", "syncdata", "syncresource"} {
-			Expect(env.Hub.Create(ctx, s.operation(t))).To(And(BeRefused("BothStandby", "--context east", "override "+s.Name), Not(Mention("repair"))))
+			Expect(env.Hub.Create(ctx, s.operation(t))).To(And(BeRefused("BothStandby", "--context east"), Not(Mention("repair"))))
 		}
 		Expect(env.Hub.Create(ctx, s.operation("pause"), client.DryRunAll)).To(Succeed())
 		Expect(env.Hub.Create(ctx, object(testudo.KindOperation, "", "{groupName: site, operationType: failover}"))).
@@ -82,7 +82,6 @@ var _ = Describe("A drift", func() {
 		const trigger = `{"spec":{"trigger":{"manual":"2026-01-01T00:00:00Z"}}}`
 		Expect(update(env.Hub, data, trigger)).To(BeRefused("triggering DataSync"))
 		Expect(update(env.Hub, resources, trigger)).To(BeRefused("triggering ResourceSync"))
-		Expect(update(operator, data, trigger)).To(Succeed())
 		Expect(update(env.Hub, data, `{"spec":{"trigger":{"schedule":"@hourly"}}}`)).To(Succeed())
 		Expect(s.Scale(env.West, 3)).To(BeRefused("BothStandby"))
 
@@ -100,7 +99,7 @@ var _ = Describe("A drift", func() {
 
 		Expect(env.Plugin("status")).To(MatchRegexp(s.Name + ` +Failed +east +RoleReversed +locked`))
 		Expect(env.Plugin("status", s.Name, "-o", "json")).To(Say(`"roleDrift"`, "as Testudo says"))
-		Expect(env.Plugin("explain", s.Name)).To(And(Say("Deployment "+s.Name+"/web", "members now show RoleDrift=False", "override"), Not(Say("repair"))))
+		Expect(env.Plugin("explain", s.Name)).To(And(Say("Deployment "+s.Name+"/web", "members now show RoleDrift=False", "The drift has ended"), Not(Say("repair"))))
 		Expect(env.Plugin("preflight", s.Name)).To(MatchRegexp(`Skeleton +Pass`))
 		for _, verb := range [][]string{{"failover", s.Name}, {"repair", s.Name, "--to=west"}, {"join", "x", "--local"}} {
 			Expect(env.Plugin(verb...)).Error().To(Mention("Testudo runs operations"))

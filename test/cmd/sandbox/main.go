@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"driftguard.io/driftguard/test/internal/operator"
 	"driftguard.io/driftguard/test/sandbox"
 )
 
@@ -100,7 +101,11 @@ func supervise(dir string) error {
 				case "", "driftguard":
 					return s.Up(ctx)
 				case "testudo":
-					return s.UpBesideTestudo(ctx)
+					if err := s.UpBesideTestudo(ctx); err != nil {
+						return err
+					}
+					_, err := operator.Start(ctx, s)
+					return err
 				default:
 					return fmt.Errorf("SOURCE is %q, but must be driftguard or testudo", source)
 				}
