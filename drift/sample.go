@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/memory"
@@ -35,6 +36,8 @@ type Sample struct {
 	DeletesClaims []v1.WorkloadRef
 	// Paused are the Deployments whose rollout is paused.
 	Paused []v1.WorkloadRef
+	// Outside are above zero in the scope's namespaces, but are not selected. Only a sample from the watches has them.
+	Outside []v1.WorkloadRef
 	// Down are above zero, and have no ready pod.
 	Down []v1.WorkloadRef
 	// UIDs are those of the workloads, in no order.
@@ -71,6 +74,13 @@ type Progress struct {
 
 // Serves reports whether any workload has a ready pod.
 func (s Sample) Serves() bool { return len(s.Running()) > len(s.Down) }
+
+// ServesAllOf reports whether every workload that has a ready pod in the other cluster has one here.
+func (s Sample) ServesAllOf(other Sample) bool { return s.serving().IsSuperset(other.serving()) }
+
+func (s Sample) serving() sets.Set[v1.WorkloadRef] {
+	return sets.New(Refs(s.Running())...).Delete(s.Down...)
+}
 
 // Empty reports whether the cluster was read, and has no workload in scope.
 func (s Sample) Empty() bool { return s.Err == nil && len(s.Workloads) == 0 }

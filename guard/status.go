@@ -32,7 +32,7 @@ func render(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samp
 	setCondition(di, syncHeld(instance))
 	serving := serving(di, instance, samples)
 	setCondition(di, serving)
-	setCondition(di, ready(instance, verdict, serving))
+	setCondition(di, ready(instance, samples, serving))
 }
 
 // serving keeps the stored condition for the moment after a start in which the members' counts have yet to be read.
@@ -116,11 +116,14 @@ func renderFence(di *v1.DisasterInstance, instance rules.Instance, samples drift
 	setCondition(di, metav1.Condition{Type: v1.ConditionFencePending, Status: metav1.ConditionTrue, Reason: string(reason), Message: message})
 }
 
-func ready(instance rules.Instance, verdict drift.Verdict, serving metav1.Condition) metav1.Condition {
+func ready(instance rules.Instance, samples drift.Samples, serving metav1.Condition) metav1.Condition {
+	verdict := instance.Verdict(samples)
 	c := metav1.Condition{Type: v1.ConditionReady, Status: metav1.ConditionFalse, Reason: string(verdict.Reason), Message: verdict.Cause}
 	// A workload that somebody has stopped may be meant to be.
 	down := serving.Status == metav1.ConditionFalse && serving.Reason != string(v1.ReasonPartlyStopped)
 	switch settled := instance.Steady() && verdict.Status == metav1.ConditionFalse; {
+	case verdict.Status == metav1.ConditionFalse && instance.Reason == "" && instance.LacksStandby(samples):
+		c.Reason, c.Message = string(v1.ReasonNoSecondary), fmt.Sprintf("%s has none of the workloads that run on %s", instance.SecondaryCluster, instance.PrimaryCluster)
 	case settled && down:
 		c.Reason, c.Message = serving.Reason, serving.Message
 	case settled:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 )
 
 // Refusal says what was refused, why, and what to run.
@@ -64,7 +65,7 @@ func (r Remedy) purpose(i Instance) string {
 	case r.RaiseOn != "":
 		return fmt.Sprintf("scale it up on %s, the expected primary", r.RaiseOn)
 	case r.Start != nil:
-		return fmt.Sprintf("start %s, unless it is meant to be stopped", r.Start.WorkloadRef)
+		return fmt.Sprintf("start %s, unless meant to be stopped", List(drift.Refs(r.Start.Workloads)))
 	case r.Create != nil:
 		return fmt.Sprintf("create %s on %s with %d replica(s), or delete it on %s too if it is obsolete", r.Create.WorkloadRef, i.PrimaryCluster, r.Create.Replicas, i.SecondaryCluster)
 	case r.BuildOn != "":
@@ -72,7 +73,7 @@ func (r Remedy) purpose(i Instance) string {
 	case r.Reach != "":
 		return fmt.Sprintf("see why %s cannot be read", r.Reach)
 	case r.DryRun:
-		return fmt.Sprintf("see what a move would stop and start, as only %s may be serving", i.Other(i.Target(*r.Operation)))
+		return fmt.Sprintf("see what a move would stop and start, as only %s may be serving some workloads", i.Other(i.Target(*r.Operation)))
 	case r.Operation == nil:
 		return "see where it stands"
 	case r.Operation.OperationType.IsMove():
@@ -148,7 +149,7 @@ func (r Remedy) Command(i Instance) string {
 	case r.RaiseOn != "" || r.BuildOn != "" || r.Create != nil:
 		return ""
 	case r.Start != nil:
-		return ScaleCommand(i.PrimaryCluster, *r.Start)
+		return strings.Join(r.Start.Commands(i.PrimaryCluster), " && ")
 	case r.Reach != "":
 		return "kubectl describe membercluster " + string(r.Reach)
 	case r.Override:

@@ -136,8 +136,7 @@ func (i Instance) apply(op *v1.DisasterOperation, samples drift.Samples) Instanc
 
 // lacksSecondary reports whether a move ends with nothing to fail over to, or with nothing that the instance has ever seen.
 func (i Instance) lacksSecondary(samples drift.Samples) bool {
-	secondary := samples.Of(i.SecondaryCluster)
-	return secondary.Empty() || secondary.Err != nil && i.ActiveOperation.Before.FSMState == v1.StatePending
+	return i.LacksStandby(samples) || samples.Of(i.SecondaryCluster).Err != nil && i.ActiveOperation.Before.FSMState == v1.StatePending
 }
 
 func (i Instance) broken(cause string) Instance {

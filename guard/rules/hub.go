@@ -115,7 +115,7 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 	case reprotect && samples.Of(i.PrimaryCluster).Role() != drift.Active:
 		why := fmt.Sprintf("%s, the primary of %s, is not seen running, so %s may hold the only good copy", i.PrimaryCluster, i, i.SecondaryCluster)
 		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moveRemedies(samples), inspect)...)
-	case reprotect && samples.Of(i.SecondaryCluster).Empty():
+	case reprotect && i.LacksStandby(samples):
 		return reject(v1.ReasonNoSecondary, i.whyNoSecondary(), Remedy{BuildOn: i.SecondaryCluster}, inspect)
 	case i.PrimaryReplaced && i.SyncHeld() && !spec.Force:
 		spec.Force = true
@@ -128,7 +128,7 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 
 // onlyLacksSecondary reports whether all would be well if the secondary had workloads.
 func (i Instance) onlyLacksSecondary(samples drift.Samples) bool {
-	return i.FSMState != v1.StateFailed && samples.Of(i.PrimaryCluster).Role() == drift.Active && samples.Of(i.SecondaryCluster).Empty()
+	return i.FSMState != v1.StateFailed && samples.Of(i.PrimaryCluster).Role() == drift.Active && i.LacksStandby(samples)
 }
 
 func (i Instance) whyNoSecondary() string {

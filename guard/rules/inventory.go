@@ -35,9 +35,18 @@ func (i Instance) Removed(samples drift.Samples) sets.Set[v1.WorkloadRef] {
 // and a workload that somebody stopped there stays stopped. Otherwise it is the whole inventory.
 func (i Instance) ToRun(spec v1.DisasterOperationSpec, samples drift.Samples) []v1.Workload {
 	if i.followsPrimary(spec, samples) {
-		return merged(i.Unstarted, samples.Of(i.PrimaryCluster).Running())
+		return merged(i.leftOnBase(spec, samples), i.Unstarted, samples.Of(i.PrimaryCluster).Running())
 	}
 	return merged(samples.Of(i.Other(i.Target(spec))).Running(), i.Inventory(samples))
+}
+
+// leftOnBase returns, for a move back, what driftguard stopped on the base cluster and the primary has since lost.
+func (i Instance) leftOnBase(spec v1.DisasterOperationSpec, samples drift.Samples) []v1.Workload {
+	if to := i.Target(spec); to != i.BaseCluster || to == i.PrimaryCluster {
+		return nil
+	}
+	lost := without(i.Inventory(samples), sets.New(drift.Refs(samples.Of(i.PrimaryCluster).Workloads)...))
+	return samples.Of(i.BaseCluster).Raises(drift.Counts(lost))
 }
 
 func (i Instance) followsPrimary(spec v1.DisasterOperationSpec, samples drift.Samples) bool {
@@ -45,6 +54,15 @@ func (i Instance) followsPrimary(spec v1.DisasterOperationSpec, samples drift.Sa
 	restores := spec.OperationType == v1.OperationRepair && samples.Of(to).Role() != drift.Active
 	suspect := i.PrimaryReplaced && to != i.PrimaryCluster
 	return samples.Of(i.PrimaryCluster).Role() == drift.Active && !restores && !suspect
+}
+
+// LacksStandby reports whether the secondary was read, and has no workloads, or none of those that the primary runs.
+func (i Instance) LacksStandby(samples drift.Samples) bool {
+	running, secondary := samples.Of(i.PrimaryCluster).Running(), samples.Of(i.SecondaryCluster)
+	if secondary.Role() != drift.Standby || len(running) == 0 {
+		return secondary.Empty()
+	}
+	return !sets.New(drift.Refs(secondary.Workloads)...).HasAny(drift.Refs(running)...)
 }
 
 // owing adds to the workloads that driftguard has yet to start.
@@ -62,7 +80,7 @@ func (i Instance) trackUnstarted(samples drift.Samples) Instance {
 		return i
 	}
 	primary := samples.Of(i.PrimaryCluster)
-	settled := sets.New(drift.Refs(primary.Running())...)
+	settled := sets.New(drift.Refs(primary.Running())...).Insert(primary.Outside...)
 	if i.seesBoth(samples) {
 		settled = settled.Union(inNeither(drift.Refs(i.Unstarted), samples))
 	}

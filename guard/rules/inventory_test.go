@@ -34,7 +34,7 @@ func both(ofWeb, ofWorker string) drift.Samples {
 var owingWorker = protected.owing([]v1.Workload{{WorkloadRef: worker, Replicas: 2}})
 
 func TestWhatAMoveLeavesRunning(t *testing.T) {
-	failover := v1.DisasterOperationSpec{OperationType: v1.OperationFailover}
+	failover, undo := v1.DisasterOperationSpec{OperationType: v1.OperationFailover}, v1.DisasterOperationSpec{OperationType: v1.OperationUndo}
 	toEast, toWest := v1.DisasterOperationSpec{OperationType: v1.OperationRepair, ToCluster: "east"}, v1.DisasterOperationSpec{OperationType: v1.OperationRepair, ToCluster: "west"}
 	for name, row := range map[string]struct {
 		instance          Instance
@@ -49,6 +49,8 @@ func TestWhatAMoveLeavesRunning(t *testing.T) {
 		"but what driftguard stopped there":     {owingWorker, toEast, "5/1", "0/0", "web=5 worker=2"},
 		"the inventory on a side at zero":       {standby, toEast, "0/0", "0/0", "web=3 worker=2"},
 		"the inventory beside a reversed start": {reversed, toWest, "0/1", "0/0", "web=3 worker=2"},
+		"back on the base, what west has lost":  {active, undo, "5/0", "-/0", "web=5 worker=2"},
+		"but not what somebody stopped there":   {active, undo, "5/0", "0/0", "web=5"},
 		"not what both sides have dropped":      {standby, toEast, "0/0", "-/-", "web=3"},
 	} {
 		var got []string
@@ -79,6 +81,17 @@ func TestServingTable(t *testing.T) {
 		NewWithT(t).Expect(fmt.Sprint(c.Status, " ", c.Reason)).To(Equal(row.want), "%s %s", row.web, row.worker)
 	}
 	NewWithT(t).Expect(protected.Serving(world("3/0")).Status).To(BeEquivalentTo("Unknown"), "with no remembered counts")
+}
+
+func TestExplainComparesWhatServesWorkloadByWorkload(t *testing.T) {
+	g, samples := NewWithT(t), both("3/0", "0/2")
+	g.Expect(protected.RemediesToShow(samples)[0].DryRun).To(BeTrue())
+
+	samples = both("3/3", "2/2")
+	east := samples["east"]
+	east.Down = []v1.WorkloadRef{web}
+	samples["east"] = east
+	g.Expect(protected.firstTarget(protected.RemediesToShow(samples))).To(BeEquivalentTo("west"))
 }
 
 func TestExplainNeverFirstStopsTheOnlySideThatServesOrMovesOntoADeadOne(t *testing.T) {

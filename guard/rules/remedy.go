@@ -16,8 +16,9 @@ type Remedy struct {
 	// RaiseOn is a cluster on which to scale the workloads up by hand.
 	RaiseOn  v1.ClusterName
 	Override bool
-	// Start is a workload to scale up on the primary, and Create one that the primary lacks.
-	Start, Create *v1.Workload
+	// Start are workloads to scale up on the primary, and Create is one that the primary lacks.
+	Start  *Batch
+	Create *v1.Workload
 	// BuildOn is a secondary that has no workloads, and Reach a member that cannot be read.
 	BuildOn, Reach v1.ClusterName
 }
@@ -48,12 +49,12 @@ func (i Instance) Remedies(samples drift.Samples) []Remedy {
 		return append([]Remedy{{RaiseOn: i.PrimaryCluster}}, i.repairs(samples, i.SecondaryCluster)...)
 	case i.Locked():
 		return append(i.repairs(samples, i.Clusters()...), override)
-	case i.FSMState == v1.StatePending && primary.Role() == drift.Active && secondary.Role() == drift.Unknown:
+	case i.FSMState == v1.StatePending && primary.Role() == drift.Active && (secondary.Err != nil || i.LacksStandby(samples)):
 		// No repair would make it Protected.
 		return append(i.secondaryRemedies(samples), inspect)
 	case i.Steady() && i.Verdict(samples).Reason != v1.ReasonBothActiveObserved:
 		return nil
-	case secondary.Serves() && !primary.Serves():
+	case secondary.ServesAllOf(primary) && !primary.ServesAllOf(secondary):
 		return i.repairs(samples, i.SecondaryCluster, i.PrimaryCluster)
 	default:
 		return i.repairs(samples, i.Clusters()...)
@@ -83,22 +84,22 @@ func (i Instance) RemediesToShow(samples drift.Samples) []Remedy {
 }
 
 func (i Instance) secondaryRemedies(samples drift.Samples) []Remedy {
-	switch secondary := samples.Of(i.SecondaryCluster); {
-	case secondary.Err != nil:
+	switch {
+	case samples.Of(i.SecondaryCluster).Err != nil:
 		return []Remedy{{Reach: i.SecondaryCluster}}
-	case secondary.Empty():
+	case i.LacksStandby(samples):
 		return []Remedy{{BuildOn: i.SecondaryCluster}}
 	}
 	return nil
 }
 
-// carefully puts a dry run before a first command that would stop the only side that serves. One slow read does not show that a side has stopped serving.
+// carefully puts a dry run before a first command that would stop the only ready pods of a workload. One slow read does not show that a side has none.
 func (i Instance) carefully(remedies []Remedy, samples drift.Samples) []Remedy {
 	to := i.firstTarget(remedies)
-	if to == "" || samples.Of(to).Serves() {
+	if to == "" {
 		return remedies
 	}
-	if leaving := samples.Of(i.Other(to)); !leaving.Serves() && !leaving.Transient {
+	if target, leaving := samples.Of(to), samples.Of(i.Other(to)); target.ServesAllOf(leaving) && (target.Serves() || !leaving.Transient) {
 		return remedies
 	}
 	at := i.firstCommand(remedies)

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +56,8 @@ func (i Instance) Serving(samples drift.Samples) metav1.Condition {
 		return condition(metav1.ConditionFalse, v1.ReasonNotStarted, "%s", s.describe(name))
 	case len(s.unready) > 0:
 		return condition(metav1.ConditionFalse, v1.ReasonNoReadyPod, "%s", s.describe(name))
+	case len(s.stopped) > 0 && i.PrimaryReplaced && i.SyncHeld():
+		return condition(metav1.ConditionFalse, v1.ReasonPrimaryReplaced, "%s", s.describe(name))
 	case len(s.stopped) > 0:
 		return condition(metav1.ConditionFalse, v1.ReasonPartlyStopped, "%s", s.describe(name))
 	case !known:
@@ -78,26 +79,48 @@ func (s shortfall) describe(cluster v1.ClusterName) string {
 	return strings.Join(clauses, "; ")
 }
 
-// startRemedies start the first few workloads of the inventory that a running primary does not run.
+// startRemedies start the workloads of the inventory that a running primary does not run.
 func (i Instance) startRemedies(samples drift.Samples) (remedies []Remedy) {
-	const most = 3
+	// These bound the size of a status.
+	const mostStarts, mostCreates = 50, 3
 	primary := samples.Of(i.PrimaryCluster)
-	if primary.Role() != drift.Active {
+	// On a replaced primary they would start with no data, and the secondary's are not obsolete.
+	if primary.Role() != drift.Active || i.PrimaryReplaced && i.SyncHeld() {
 		return nil
 	}
-	s, present := i.shortfall(samples), drift.Counts(primary.Workloads)
-	wanted := slices.Concat(s.unstarted, s.stopped)
-	for _, w := range wanted[:min(len(wanted), most)] {
-		if _, exists := present[w.WorkloadRef]; exists {
-			remedies = append(remedies, Remedy{Start: &w})
-		} else {
+	s, present := i.shortfall(samples), sets.New(drift.Refs(primary.Workloads)...)
+	for _, wanted := range [][]v1.Workload{s.unstarted, s.stopped} {
+		if starts := primary.Raises(drift.Counts(wanted)); len(starts) > 0 {
+			remedies = append(remedies, Remedy{Start: &Batch{starts[:min(len(starts), mostStarts)]}})
+		}
+		absent := without(wanted, present)
+		for _, w := range absent[:min(len(absent), mostCreates)] {
 			remedies = append(remedies, Remedy{Create: &w})
 		}
 	}
 	return remedies
 }
 
-// ScaleCommand sets a workload's count. It takes the cluster's name for that of its context.
-func ScaleCommand(cluster v1.ClusterName, w v1.Workload) string {
-	return fmt.Sprintf("kubectl --context %s -n %s scale %s %s --replicas=%d", cluster, w.Namespace, strings.ToLower(string(w.Kind)), w.Name, w.Replicas)
+// Batch is workloads to scale by hand.
+type Batch struct{ Workloads []v1.Workload }
+
+// Commands has one for each namespace and count. It takes the cluster's name for that of its context.
+func (b Batch) Commands(cluster v1.ClusterName) (commands []string) {
+	type group struct {
+		namespace string
+		replicas  int32
+	}
+	var groups []group
+	names := map[group][]string{}
+	for _, w := range b.Workloads {
+		g := group{w.Namespace, w.Replicas}
+		if names[g] == nil {
+			groups = append(groups, g)
+		}
+		names[g] = append(names[g], strings.ToLower(string(w.Kind))+"/"+w.Name)
+	}
+	for _, g := range groups {
+		commands = append(commands, fmt.Sprintf("kubectl --context %s -n %s scale %s --replicas=%d", cluster, g.namespace, strings.Join(names[g], " "), g.replicas))
+	}
+	return commands
 }

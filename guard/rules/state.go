@@ -73,7 +73,7 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 			break
 		}
 		i.LockedBy = ""
-		if !needsRepair {
+		if !needsRepair && (i.FSMState != v1.StatePending || !i.LacksStandby(samples)) {
 			i.Standing = i.atRest()
 		}
 	case metav1.ConditionUnknown:

@@ -3,8 +3,11 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
@@ -48,8 +51,12 @@ func progress(target drift.Sample) (lines []string) {
 // account names what a move that has taken effect leaves not running.
 func (t *turn) account() {
 	status, move, target := &t.op.Status, t.move(), t.target()
+	if move.Fence {
+		// The fence may have stopped more than Preflight saw.
+		move.Raise = append(move.Raise, unplanned(move, t.Instance.Unstarted)...)
+	}
 	if left := idle(t.Instance, move, t.seen.Samples); len(left) > 0 {
-		status.Message += "; left stopped, as driftguard did not stop them: " + rules.List(left)
+		status.Message += "; left stopped, as the primary was not seen running them: " + rules.List(left)
 	}
 	if t.leaving().Empty() {
 		status.Message += fmt.Sprintf("; %s has no workloads, so there is no standby", move.From)
@@ -91,8 +98,11 @@ func (t *turn) accountUnseen() {
 	}
 }
 
-// idle returns the workloads of the inventory that are neither in the plan nor running on the target.
+// idle returns the workloads that are neither in the plan nor running on the target: those of the inventory,
+// and those of the target that the other side is not seen to have.
 func idle(instance rules.Instance, move *v1.Move, samples drift.Samples) []v1.WorkloadRef {
-	running := drift.Counts(slices.Concat(move.Raise, samples.Of(move.To).Running()))
-	return slices.DeleteFunc(drift.Refs(instance.Inventory(samples)), func(ref v1.WorkloadRef) bool { return running[ref] > 0 })
+	target := samples.Of(move.To)
+	refs := sets.New(drift.Refs(target.Workloads)...).Delete(drift.Refs(samples.Of(move.From).Workloads)...)
+	refs.Insert(drift.Refs(instance.Inventory(samples))...).Delete(drift.Refs(slices.Concat(move.Raise, target.Running()))...)
+	return slices.SortedFunc(maps.Keys(refs), drift.Compare)
 }

@@ -57,6 +57,25 @@ func toRaise(move *v1.Move, target drift.Sample) []v1.Workload {
 	return target.Raises(drift.Counts(move.Raise))
 }
 
+func unplanned(move *v1.Move, workloads []v1.Workload) []v1.Workload {
+	planned := drift.Counts(move.Raise)
+	return slices.DeleteFunc(slices.Clone(workloads), func(w v1.Workload) bool { return planned[w.WorkloadRef] > 0 })
+}
+
+// planLatecomers adds what was started on the primary after Preflight. It waits until that is saved, so that none is stopped and forgotten.
+func (t *turn) planLatecomers() result {
+	move := t.move()
+	late := unplanned(move, t.leaving().Running())
+	if len(late) == 0 || move.From != t.Instance.PrimaryCluster {
+		return passed
+	}
+	move.Raise, move.Restore = append(move.Raise, late...), append(move.Restore, late...)
+	if move.Found != nil {
+		move.Found.Absent = append(move.Found.Absent, missing(drift.Refs(late), t.target())...)
+	}
+	return waiting("adding %s to the plan", rules.List(drift.Refs(late)))
+}
+
 // checkTarget fails once a workload that was to run has been deleted.
 func (t *turn) checkTarget() result {
 	move, target := t.move(), t.target()

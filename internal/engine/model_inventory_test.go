@@ -22,13 +22,6 @@ func (m *model) inventory() (workloads []v1.Workload) {
 	return workloads
 }
 
-// planned reports whether the running move's Preflight saw a workload running on the side that it leaves.
-func (m *model) planned(ref v1.WorkloadRef) bool {
-	return slices.ContainsFunc(m.operations, func(op v1.DisasterOperation) bool {
-		return op.Status.Move != nil && op.Status.Outcome == "" && slices.Contains(drift.Refs(op.Status.Move.Restore), ref)
-	})
-}
-
 // checkAccount is called when a move takes effect.
 func (m *model) checkAccount(status v1.DisasterOperationStatus) {
 	primary := m.clusters[status.Move.To]

@@ -146,7 +146,7 @@ func (m *model) Scale(_ context.Context, action Scale) (refusal error) {
 		m.log = append(m.log, fmt.Sprint("driftguard scales ", name, " ", w.Name, " to ", w.Replicas))
 		if w.Replicas == 0 {
 			m.checkZero(name, at)
-			m.stopped[at] = m.stopped[at] || name == m.instance.PrimaryCluster && m.planned(w.WorkloadRef) || name == m.instance.FencedCluster && !m.instance.Moving() && m.clusters[m.instance.Other(name)].replicas[at] == 0
+			m.stopped[at] = m.stopped[at] || name == m.instance.PrimaryCluster && m.instance.Moving() || name == m.instance.FencedCluster && !m.instance.Moving() && m.clusters[m.instance.Other(name)].replicas[at] == 0
 		} else {
 			m.checkRaise(name, at)
 		}

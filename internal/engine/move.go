@@ -32,6 +32,9 @@ func (t *turn) stop() result {
 	if len(unsafe) > 0 {
 		return failed(v1.ReasonDeletesClaims, "%s", rules.WhyUnstoppable(from, unsafe))
 	}
+	if r := t.planLatecomers(); !r.passed() {
+		return r
+	}
 	if r := t.scale(from, zeroes(safe)); !r.passed() {
 		return r
 	}
@@ -45,6 +48,9 @@ func (t *turn) scaleDown() result {
 	move, leaving := t.move(), t.leaving()
 	safe, unsafe := leaving.Zeroable()
 	if !move.Fence && leaving.Err == nil {
+		if r := t.planLatecomers(); !r.passed() {
+			return r
+		}
 		action, err := t.seen.scale(move.From, zeroes(safe))
 		if action != nil {
 			return need(action)

@@ -182,6 +182,8 @@ func collect(sample *drift.Sample, scope drift.Scope, kind v1.Kind, rows []row) 
 	for _, r := range rows {
 		if scope.Contains(r.namespace, r.labels) {
 			add(sample, kind, r)
+		} else if r.replicas > 0 && slices.Contains(scope.Namespaces, r.namespace) {
+			sample.Outside = append(sample.Outside, v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name})
 		}
 	}
 }
@@ -206,7 +208,7 @@ func add(sample *drift.Sample, kind v1.Kind, r row) {
 
 func sorted(sample drift.Sample) drift.Sample {
 	slices.SortFunc(sample.Workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
-	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Down, sample.Unready, sample.Unsettled} {
+	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Outside, sample.Down, sample.Unready, sample.Unsettled} {
 		slices.SortFunc(refs, drift.Compare)
 	}
 	return sample

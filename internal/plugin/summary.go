@@ -64,6 +64,9 @@ func (i instanceStatus) gaps(now time.Time) (gaps []string) {
 	} else if i.driftReason() == v1.ReasonNoWorkloadObserved {
 		gaps = append(gaps, "no workloads")
 	}
+	if c := meta.FindStatusCondition(i.Conditions, v1.ConditionReady); c != nil && v1.Reason(c.Reason) == v1.ReasonNoSecondary {
+		gaps = append(gaps, fmt.Sprintf("no standby on %s", i.SecondaryCluster))
+	}
 	return gaps
 }
 
@@ -122,7 +125,7 @@ func (i instanceStatus) severity() int {
 	switch {
 	case (i.FSMState == v1.StateFailed || i.LockedBy != "" || i.down()) && !planned:
 		return failing
-	case i.driftReason() != v1.ReasonExpectedRoleMatched:
+	case i.driftReason() != v1.ReasonExpectedRoleMatched || len(i.gaps(time.Now())) > 0:
 		return doubtful
 	case i.FSMState != v1.StateProtected || len(i.notes()) > 0:
 		return noteworthy

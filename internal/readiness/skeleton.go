@@ -31,7 +31,11 @@ func checkSkeleton(s *snapshot, f *findings) {
 	for _, want := range wanted {
 		w := s.standby.workload(want.WorkloadRef)
 		if w == nil {
-			missing(want.String(), "create it there with 0 replicas", "runs on %s, but %s lacks it", s.primary.name, s.standby.name)
+			runs := "runs"
+			if original := s.primary.workload(want.WorkloadRef); original == nil || original.Replicas == 0 {
+				runs = "is meant to run"
+			}
+			missing(want.String(), "create it there with 0 replicas", "%s on %s, but %s lacks it", runs, s.primary.name, s.standby.name)
 			continue
 		}
 		if w.Paused && w.Replicas == 0 {

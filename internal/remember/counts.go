@@ -118,6 +118,13 @@ func (c Counts) after(instance rules.Instance, samples drift.Samples, now time.T
 		}
 		counts[count.WorkloadRef] = count
 	}
+	// A move would start the twin of what runs out of scope on the primary, and could not stop the original.
+	twins := drift.Counts(samples.Of(instance.SecondaryCluster).Workloads)
+	for _, ref := range primary.Outside {
+		if _, hasTwin := twins[ref]; hasTwin {
+			delete(counts, ref)
+		}
+	}
 	// What is unstarted was not zeroed on purpose, so it is never forgotten.
 	for _, w := range slices.Concat(instance.Unstarted, primary.Running()) {
 		counts[w.WorkloadRef] = Count{Workload: w}

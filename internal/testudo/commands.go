@@ -1,11 +1,7 @@
 package testudo
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -79,22 +75,9 @@ func (s situation) mendConfig() []v1.Remedy {
 	return step("mend what this names, so that Testudo leaves ConfigError", "kubectl describe disasterconfigs.%s/%s", KindConfig.GVK().Group, nameOr(s.own.Spec.Config, "CONFIG"))
 }
 
-// scale returns one command for each namespace and count.
 func scale(cluster v1.ClusterName, workloads []v1.Workload, purpose string) (steps []v1.Remedy) {
-	type batch struct {
-		namespace string
-		replicas  int32
-	}
-	names := map[batch][]string{}
-	for _, w := range workloads {
-		b := batch{w.Namespace, w.Replicas}
-		names[b] = append(names[b], strings.ToLower(string(w.Kind))+"/"+w.Name)
-	}
-	inOrder := func(a, b batch) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.replicas, b.replicas))
-	}
-	for _, b := range slices.SortedFunc(maps.Keys(names), inOrder) {
-		steps = append(steps, step(purpose, "kubectl --context %s -n %s scale %s --replicas=%d", nameOr(cluster, "CONTEXT"), b.namespace, strings.Join(names[b], " "), b.replicas)...)
+	for _, command := range (rules.Batch{Workloads: workloads}).Commands(v1.ClusterName(nameOr(cluster, "CONTEXT"))) {
+		steps = append(steps, step(purpose, "%s", command)...)
 	}
 	return steps
 }

@@ -171,11 +171,11 @@ var _ = Describe("A failover", func() {
 	})
 
 	It("fails before it zeroes anything if nothing would run on the target", func() {
-		app := env.NewApp(v1.KindDeployment).Add("idle", 0)
+		app := env.NewApp(v1.KindDeployment).Add("idle", 0).Protect()
 		Expect(env.West.Delete(ctx, app.Workload("web", 0))).To(Succeed())
 		spec := failover
 		spec.SkipPreflight = true
-		Expect(app.Protect().Submit(spec).Fails(v1.ReasonNothingToRun)).To(Say("nothing would run on west"))
+		Expect(app.Submit(spec).Fails(v1.ReasonNothingToRun)).To(Say("nothing would run on west"))
 		Expect(app.Get(env.East, "web").Replicas).To(BeEquivalentTo(3))
 		Expect(app.Status().FSMState).To(Equal(v1.StateProtected))
 	})

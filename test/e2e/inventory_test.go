@@ -113,6 +113,8 @@ var _ = Describe("The inventory", func() {
 		env.Follow(message)
 		Must(app.ScaleNamed(env.East, "front", 3))
 		app.Submit(RepairTo("east")).Fails(v1.ReasonPartial)
+		app.Await(v1.StatePending, v1.ReasonExpectedRoleMatched)
+		Expect(env.West.Create(ctx, app.Workload("front", 0))).To(Succeed())
 		app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
 	})
 
@@ -126,6 +128,57 @@ var _ = Describe("The inventory", func() {
 		Expect(replicas(app, env.East, "worker")()).To(BeZero())
 		Expect(app.Do(failover).Message).To(Say("left stopped", "/worker"))
 		Expect(replicas(app, env.West, "worker")()).To(BeZero())
+	})
+
+	It("takes in what is first started during a move", func() {
+		app := env.Protected(InMode(v1.ModeWarn)).AwaitRemembered(3)
+		release := plantPod(app, env.East)
+		op := app.Submit(failover).Reaches(v1.StepWaitStopped)
+		Expect(env.West.Create(ctx, app.Workload("late", 0))).To(Succeed())
+		Expect(env.East.Create(ctx, app.Workload("late", 2))).To(Succeed())
+		release()
+		op.Completes()
+		Expect(replicas(app, env.East, "late")()).To(BeZero())
+		Expect(replicas(app, env.West, "late")()).To(BeEquivalentTo(2))
+	})
+
+	It("starts no twin of a workload that runs out of scope on the primary, and names it", func() {
+		app := env.NewApp(v1.KindDeployment).Add("worker", 2).Protect().AwaitRemembered(3)
+		Must(env.Kubectl("", "--context=east", "-n", app.Name, "label", "deployment", "worker", v1.LabelIgnore+"=true"))
+		Eventually(stored(app, env.West, "replicas.json")).ShouldNot(Say("worker"))
+		cut(env.East)
+		Expect(app.Do(Forced(failover)).Message).To(Say("left stopped", "/worker"))
+		Expect(replicas(app, env.West, "worker")()).To(BeZero())
+	})
+
+	It("has one command for all that is stopped beside a workload that runs", func() {
+		app := env.NewApp(v1.KindDeployment)
+		counts := map[string]int32{"a": 1, "b": 2, "c": 2, "d": 4}
+		for name, count := range counts {
+			app.Add(name, count)
+		}
+		app.Protect().AwaitRemembered(3)
+		for name := range counts {
+			Must(app.ScaleNamed(env.East, name, 0))
+		}
+		Eventually(func() []v1.Remedy { return waysOut(app) }).Should(ConsistOf(HaveField("Purpose", Say("/a", "/b", "/c", "/d"))))
+		Must(env.Shell(waysOut(app)[0].Command))
+		for name, count := range counts {
+			Expect(replicas(app, env.East, name)()).To(Equal(count))
+		}
+	})
+
+	It("is not Ready on a replaced primary that lacks a workload, and advises no deletion on the secondary", func() {
+		app, _ := synced()
+		app.Add("db", 2)
+		Eventually(stored(app, env.West, "replicas.json")).Should(Say(`"db"`))
+		for _, name := range []string{"db", "web"} {
+			behindTheWebhook(env.East, app.Workload(name, 0))
+		}
+		Eventually(app.Condition(v1.ConditionSyncHeld)).Should(HavePrefix("True/PrimaryReplaced"))
+		Expect(env.East.Create(ctx, app.Workload("web", 3))).To(Succeed())
+		Eventually(app.Condition(v1.ConditionReady)).Should(And(HavePrefix("False/PrimaryReplaced"), Say("/db")))
+		Expect(waysOut(app)).To(HaveEach(HaveField("Command", Say("failover", "--skip-final-sync"))))
 	})
 
 	It("lets go of a workload that was taken out of both sides, even if the primary is then lost", func() {

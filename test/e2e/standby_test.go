@@ -25,6 +25,16 @@ var _ = Describe("With no workloads on the secondary", func() {
 		app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
 	})
 
+	It("or only with others than the primary runs, it stays Pending too", func() {
+		app := env.NewApp(v1.KindDeployment)
+		empty(app, env.West)
+		Expect(env.West.Create(ctx, app.Workload("other", 0))).To(Succeed())
+		app.Create().Await(v1.StatePending, v1.ReasonExpectedRoleMatched)
+		Expect(explain(app)()).To(Say("no standby on west", advice))
+		Expect(env.West.Create(ctx, app.Workload("web", 0))).To(Succeed())
+		app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
+	})
+
 	It("a repair that starts the primary ends in Pending", func() {
 		app := env.Protected().AwaitRemembered(3).Drift(v1.ReasonBothStandby)
 		behindTheWebhook(env.West, app.Workload("web", 0))
