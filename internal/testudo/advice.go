@@ -86,10 +86,17 @@ func (s situation) keepSecondary() []v1.Remedy {
 	if recovered == v1.StateActive {
 		move = s.send(v1.OperationUndo, "")
 	}
-	return way(fmt.Sprintf("To keep %s and its data. There are two writers from when %s is raised until Testudo stops it again, so keep traffic away from %[2]s:", secondary, primary),
-		s.mendConfig(), s.override(), prepare, s.pauseSync(),
+	return way(fmt.Sprintf("To keep %s and its data. There are two writers from when %s is raised until Testudo stops it again, so keep traffic away from %[2]s%s:", secondary, primary, s.costToOthers()),
+		s.mendConfig(), s.dropSyncs(), s.override(), prepare, s.pauseSync(),
 		scale(primary, lightest(s.samples.Of(primary)), "raise one workload, which ends the drift for Testudo"),
 		s.awaitState(recovered), move, s.awaitPrimary(secondary), s.endOverride())
+}
+
+func (s situation) costToOthers() string {
+	if s.own.Spec.LabelSelector == nil {
+		return ""
+	}
+	return ". Testudo moves whole namespaces, so the workloads outside the selector move too, with no final sync"
 }
 
 // lightest returns one pod of the first Deployment, which is less likely than a StatefulSet to hold data.
@@ -127,8 +134,8 @@ func (s situation) leaveLostPrimary() []v1.Remedy {
 	if s.own.standing(s.config).FSMState != v1.StateProtected || s.own.failedBySync() {
 		protect = slices.Concat(s.send(v1.OperationResume, ""), s.awaitState(v1.StateProtected))
 	}
-	return way(fmt.Sprintf("To run on %s, since %s is lost. Nothing stops %[2]s if it returns running:", s.SecondaryCluster, s.PrimaryCluster),
-		s.mendConfig(), s.override(), protect, s.send(v1.OperationFailover, `,"force":true,"skipFinalSync":true,"skipScaleDownSource":true`),
+	return way(fmt.Sprintf("To run on %s, since %s is lost. Nothing stops %[2]s if it returns running%s:", s.SecondaryCluster, s.PrimaryCluster, s.costToOthers()),
+		s.mendConfig(), s.dropSyncs(), s.override(), protect, s.send(v1.OperationFailover, `,"force":true,"skipFinalSync":true,"skipScaleDownSource":true`),
 		s.awaitPrimary(s.SecondaryCluster), s.endOverride())
 }
 

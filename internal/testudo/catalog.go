@@ -59,9 +59,10 @@ func (s *Source) Explain(ctx context.Context, di *v1.DisasterInstance, sample fl
 		return fleet.Explanation{Gap: fmt.Errorf("the members and the ways out are left out: %w", err)}
 	}
 	samples := sample(ctx, entry.Scope, entry.Instance.Clusters()...)
-	verdict := entry.Instance.Verdict(samples)
+	now := situationOf(entry, samples).judged()
+	verdict := now.Verdict(samples)
 	return fleet.Explanation{
-		Samples: samples, Remedies: situationOf(entry, samples).waysOut(),
+		Samples: samples, Remedies: now.waysOut(),
 		Preface: fmt.Sprintf("The members now show RoleDrift=%s (%s): %s. Testudo's status follows.\n", verdict.Status, verdict.Reason, verdict.Cause),
 	}
 }

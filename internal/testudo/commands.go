@@ -2,6 +2,7 @@ package testudo
 
 import (
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -9,7 +10,8 @@ import (
 	"driftguard.io/driftguard/guard/rules"
 )
 
-// Each of these is a step of a way out. A cluster's name is taken for that of its context.
+// Each of these is a step of a way out. A cluster's name is taken for that of its context. None asks a question,
+// which would swallow the next line of a pasted block.
 
 func step(purpose, format string, args ...any) []v1.Remedy {
 	return []v1.Remedy{{Purpose: purpose, Command: fmt.Sprintf(format, args...)}}
@@ -24,17 +26,26 @@ func nameOr[T ~string](name T, fallback string) string {
 }
 
 func (s situation) override() []v1.Remedy {
-	return step("lift driftguard's refusals", "%s", rules.Remedy{Override: true}.Command(s.Instance))
+	return step("lift driftguard's refusals", "%s --yes", rules.Remedy{Override: true}.Command(s.Instance))
 }
 
 func (s situation) endOverride() []v1.Remedy {
-	return step("guard it again", "kubectl driftguard override %s --end -n %s", s.Name, s.Namespace)
+	return step("guard it again", "kubectl driftguard override %s --end -n %s --yes", s.Name, s.Namespace)
 }
 
 func (s situation) pauseSync() []v1.Remedy {
 	return step(fmt.Sprintf("keep the schedule from overwriting %s", s.SecondaryCluster),
 		`kubectl -n %s patch datasync/%s resourcesync/%s --type merge -p '{"spec":{"paused":true}}'`,
 		s.Namespace, nameOr(s.own.Status.DataSyncName, "dr-ds-"+s.Name), nameOr(s.own.Status.ResourceSyncName, "dr-rs-"+s.Name))
+}
+
+// dropSyncs comes before an override, which would let a sync go ahead that the lock has held up.
+func (s situation) dropSyncs() []v1.Remedy {
+	if len(s.Waiting) == 0 {
+		return nil
+	}
+	return step(fmt.Sprintf("withdraw the syncs that are waiting to overwrite %s", s.SecondaryCluster),
+		"kubectl -n %s delete disasteroperations.%s %s --ignore-not-found", s.Namespace, KindOperation.GVK().Group, strings.Join(s.Waiting, " "))
 }
 
 // send creates an operation. options continues the JSON of its spec.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
@@ -165,10 +167,14 @@ func (s situation) drillCleanup(op *Operation) rules.Decision {
 }
 
 // leftBehind admits the operation of a group that goes on past failures, where the lock would have refused it. Testudo would retry
-// a refused child for ever, so the child is admitted too. It fails on the instance's state, or else on the writes that the lock refuses.
+// a refused child for ever, so the child is admitted too, as soon as it will fail on the instance's state. If Testudo cannot see the drift,
+// it fails on the writes that the lock refuses.
 // A drill's restore makes no write that could be refused, so it is not let through.
 func (s situation) leftBehind(op *Operation, d rules.Decision) rules.Decision {
 	if d.Answer != rules.Reject || !s.Locked() || op.isDrill() {
+		return d
+	}
+	if op.Spec.GroupName == "" && s.own.polled() && s.Verdict(s.samples).Status == metav1.ConditionTrue {
 		return d
 	}
 	if op.Spec.OperationType.IsSync() {

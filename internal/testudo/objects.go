@@ -174,6 +174,18 @@ func (o *Operation) drillsInto(namespaces []string) bool {
 	return len(namespaces) == 0 || slices.ContainsFunc(namespaces, unmapped) || len(o.mapsOnto(namespaces)) > 0
 }
 
+// drillNamespaces returns all that a drill restores into, or that its cleanup stops or deletes.
+func (o *Operation) drillNamespaces(own []string) []string {
+	mapping := o.Spec.DrillConfig.NamespaceMapping
+	touched := sets.New(slices.Collect(maps.Values(mapping))...)
+	for _, namespace := range own {
+		if len(mapping) == 0 || mapping[namespace] == "" && o.Spec.OperationType == OperationDrill {
+			touched.Insert(namespace)
+		}
+	}
+	return sets.List(touched.Delete(""))
+}
+
 // mapsOnto returns those of the namespaces that a drill uses for its copies, and so those that its cleanup deletes.
 func (o *Operation) mapsOnto(namespaces []string) []string {
 	return sets.List(sets.New(slices.Collect(maps.Values(o.Spec.DrillConfig.NamespaceMapping))...).Intersection(sets.New(namespaces...)))

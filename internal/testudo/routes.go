@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
@@ -66,8 +65,8 @@ func (s *Source) readOperation(ctx context.Context, req admission.Request) (flee
 		if continues && (op.Spec.GroupName != "" || entry.Instance.Locked()) {
 			d = now.leftBehind(op, d)
 		}
-		if d.Answer == rules.Admit {
-			return s.sharesNamespaces(entry, op, names)
+		if beside := s.besideOthers(now, op, names); beside.Answer > d.Answer {
+			return beside
 		}
 		return d
 	}
@@ -88,24 +87,6 @@ func (s *Source) continuesPast(ctx context.Context, op *Operation, user string) 
 	return err == nil && g.continues(), client.IgnoreNotFound(err)
 }
 
-// sharesNamespaces warns of the instances that an operation scales along with its own, since Testudo ignores the selector in that.
-func (s *Source) sharesNamespaces(entry *fleet.Entry, op *Operation, together []string) rules.Decision {
-	t := instanceOf(entry)
-	if !op.moves(t) || op.Spec.OperationType == v1.OperationReprotect {
-		return rules.Decision{}
-	}
-	others := sets.New[string]()
-	for _, namespace := range t.Spec.Namespaces {
-		for _, other := range s.Fleet.In(entry.Instance.PrimaryCluster, namespace) {
-			others.Insert(other.Instance.Name)
-		}
-	}
-	if others.Delete(together...).Len() == 0 {
-		return rules.Decision{}
-	}
-	return warn(v1.ReasonScopeConflict, "Testudo scales whole namespaces, so this also stops and starts the workloads of %s, whose roles it leaves as they are", rules.List(sets.List(others)))
-}
-
 type manualSync struct {
 	Spec struct {
 		Instance string `json:"instance"`
@@ -121,7 +102,8 @@ func (s *Source) readTrigger(ctx context.Context, req admission.Request) (fleet.
 	key := types.NamespacedName{Namespace: req.Namespace, Name: object.Spec.Instance}
 	syncIsAskedFor := func() bool {
 		flying, _ := InFlight(ctx, s.Live, key.Namespace)
-		return slices.ContainsFunc(flying[key], func(op *Operation) bool { return op.Spec.OperationType.IsSync() })
+		// A group's was not meant for this instance in particular, and may have waited since before the override.
+		return slices.ContainsFunc(flying[key], func(op *Operation) bool { return op.Spec.OperationType.IsSync() && !op.ofGroup() })
 	}
 	return fleet.Request{
 		What:     fmt.Sprintf("triggering %s %s", req.Kind.Kind, req.Name),

@@ -120,6 +120,11 @@ func (t *instance) rules(around surroundings) rules.Instance {
 	var leftBehind bool
 	for _, op := range around.flying {
 		switch {
+		case op.Spec.OperationType.IsSync() && op.Spec.GroupName != "":
+			// A group's comes before its child, which it would make again.
+			i.Waiting = slices.Insert(i.Waiting, 0, op.Name)
+		case op.Spec.OperationType.IsSync():
+			i.Waiting = append(i.Waiting, op.Name)
 		case !op.moves(t):
 		case op.ofGroup() && i.Locked() && !around.overrideEnd.After(op.CreationTimestamp.Time):
 			// It was admitted only so that its group can go on, and must not get past the lock.

@@ -66,6 +66,13 @@ var _ = Describe("An operation", func() {
 		Expect(s.Counts()).To(Equal("0/3"))
 	})
 
+	It("of a drill may not take another instance's namespace for its copy", func() {
+		s, other := operated(), operated()
+		for _, t := range []v1.OperationType{"drill", "drill-cleanup"} {
+			Expect(send(drill(s, t, "{namespaceMapping: {NS: "+other.Name+"}}"))).Error().To(BeRefused("take " + other.Name + " on west for a copy"))
+		}
+	})
+
 	It("that syncs over a running secondary is warned of", func() {
 		s := operated().do("pause")
 		Expect(s.Scale(env.West, 1)).To(Succeed())
@@ -132,26 +139,36 @@ var _ = DescribeTable("The guard stands", func(spoil func(shop) shop) {
 )
 
 var _ = Describe("A group that continues past failures", func() {
-	moves := func(drifted shop, child string) {
+	moves := func(drifted shop) {
 		GinkgoHelper()
 		first, last, counts := operated(), operated(), drifted.Counts()
 		Expect(send(groupOf("Stop", "failover", first, drifted, last))).Error().To(BeRefused(drifted.Name))
 
 		op := groupOf("Continue", "failover", first, drifted, last)
 		Expect(send(op)).To(ConsistOf(Say(drifted.Name+" is left behind", "RoleReversed")))
+		Eventually(first.state).Should(Equal("Active on west"))
+		Consistently(drifted.state).Should(BeElementOf("Protected on east", "Failed on east"))
+		drifted.betweenPolls(false)
 		Expect(ends(op)).To(Equal("Completed"))
-		Expect(ends(object(testudo.KindOperation, op.GetName()+"-"+drifted.Name, "{}"))).To(And(HavePrefix("Failed"), Say(child)))
+		Expect(ends(object(testudo.KindOperation, op.GetName()+"-"+drifted.Name, "{}"))).To(HavePrefix("Failed InvalidState"))
+		Expect(drifted.state()).To(Equal("Failed on east"))
 		Expect([]string{first.Counts(), drifted.Counts(), last.Counts()}).To(HaveExactElements("0/3", counts, "0/3"))
 		Expect(drifted.overwrote()).To(BeEmpty())
 		Expect(drifted.Scale(env.East, 1)).To(BeRefused("RoleReversed"))
 	}
 
 	It("goes on without an instance that Testudo knows to have drifted", func() {
-		moves(operated().scaled(0, 3).seen(), "InvalidState")
+		moves(operated().scaled(0, 3).seen())
 	})
 
-	It("goes on without one that only driftguard knows of, which Testudo's own rollback cannot stop either", func() {
-		moves(operated().betweenPolls(true).scaled(0, 3), "is refused")
+	It("goes on without one that only driftguard knows of, once Testudo has seen the drift too", func() {
+		moves(operated().betweenPolls(true).scaled(0, 3))
+	})
+
+	It("has its sync of a drifted instance wait, under an override too", func() {
+		s := operated().scaled(0, 3).seen().syncWaits()
+		Must(env.Plugin("override", s.Name, "--reason", "by hand", "--yes"))
+		Consistently(s.overwrote).Should(BeEmpty())
 	})
 
 	It("is still refused a drill, which no later refusal could stop", func() {
@@ -165,7 +182,7 @@ var _ = It("Two instances in one namespace do not refuse Testudo's writes for ea
 		Expect(c.Patch(ctx, app.Workload("other", 0), merge(`{"metadata":{"labels":{"tier":"back"}}}`))).To(Succeed())
 	}
 	s := operate(app, app.Name, "{matchLabels: {tier: front}}").guarded()
-	operate(app, app.Name+"-back", "{matchLabels: {tier: back}}")
+	back := operate(app, app.Name+"-back", "{matchLabels: {tier: back}}")
 	Eventually(func() ([]string, error) { return app.ScaleNamed(env.East, "other", 0, client.DryRunAll) }).Should(HaveLen(1))
 
 	op := s.operation("failover")
@@ -174,4 +191,10 @@ var _ = It("Two instances in one namespace do not refuse Testudo's writes for ea
 	Expect(app.Get(env.West, "other").Replicas).To(BeEquivalentTo(2))
 	Expect(warnings).To(ConsistOf(Say("also stops and starts the workloads of " + app.Name + "-back")))
 	Expect(app.ScaleNamed(env.East, "other", 1)).Error().To(BeRefused("RoleReversed"), "a person is still refused")
+
+	Expect(env.Plugin("explain", back.instance.GetName())).To(Say("outside the selector move too"))
+	By("a cleanup for one is kept from the side on which the other serves")
+	Eventually(func() error {
+		return Must(env.Hub.As(operator.Console)).Create(ctx, drill(s, "drill-cleanup", "{targetCluster: east}"), client.DryRunAll)
+	}).Should(BeRefused("where", app.Name+"-back may be serving"))
 })

@@ -138,6 +138,16 @@ func (s shop) syncFails() shop {
 	return s
 }
 
+// syncWaits has a group ask for a sync, which the lock holds up.
+func (s shop) syncWaits() shop {
+	GinkgoHelper()
+	op := groupOf("Continue", "synconce", s)
+	Must(send(op))
+	child := object(testudo.KindOperation, op.GetName()+"-"+s.Name, "{}")
+	Eventually(func() error { return env.Hub.Get(ctx, client.ObjectKeyFromObject(child), child) }).Should(Succeed())
+	return s
+}
+
 func groupOf(policy string, t v1.OperationType, shops ...shop) *unstructured.Unstructured {
 	var levels []string
 	for _, s := range shops {

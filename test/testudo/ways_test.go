@@ -50,7 +50,8 @@ var _ = DescribeTable("Every way out ends in a steady instance", func(arrange fu
 			if strings.Contains(command, " wait ") {
 				s.betweenPolls(false)
 			}
-			Must(env.Shell(strings.Replace(command, "--timeout=10m", "--timeout=1m", 1)))
+			// Nobody answers a question in the middle of a pasted block.
+			Must(env.Shell("exec </dev/null; " + strings.Replace(command, "--timeout=10m", "--timeout=1m", 1)))
 			if strings.Contains(command, "describe disasterconfigs") {
 				s.configIs("Ready")
 			}
@@ -85,13 +86,14 @@ var _ = DescribeTable("Every way out ends in a steady instance", func(arrange fu
 		"Active on west 0/3", "Protected on east 3/0"),
 	Entry("RoleReversed, after a sync has failed", func() shop { return operated().syncFails().scaled(0, 3) }, sends("cancel"),
 		"Protected on east 3/0"),
-	Entry("RoleReversed, after a group has left it behind", func() shop {
+	Entry("RoleReversed, after an operation has broken off", func() shop {
 		s := operated().betweenPolls(true).scaled(0, 3)
-		op := groupOf("Continue", "failover", s)
-		Must(send(op))
-		ends(op)
+		Expect(asTestudo.Status().Patch(ctx, s.instance.DeepCopy(), merge(`{"status":{"fsmState":"Failed","reason":"StepFailed"}}`))).To(Succeed())
+		Expect(env.Plugin("explain", s.Name)).To(Say("RoleReversed", "To keep west"))
 		return s
 	}, sends("cancel"), "Active on west 0/3", "Protected on east 3/0"),
+	Entry("RoleReversed, with a group's sync waiting", func() shop { return operated().scaled(0, 3).seen().syncWaits() }, sends("failover"),
+		"Active on west 0/3", "Protected on east 3/0"),
 	Entry("RoleReversed, with the primary lost", func() shop {
 		s := operated().scaled(0, 3).seen()
 		lose(env.East)

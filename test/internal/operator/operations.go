@@ -15,6 +15,8 @@ import (
 	"driftguard.io/driftguard/test/sandbox"
 )
 
+const labelOwner = "testudo.softcdata.com/owner-operation"
+
 type operation struct {
 	metav1.ObjectMeta `json:"metadata"`
 
@@ -183,7 +185,7 @@ func (o *Operator) runGroup(ctx context.Context, op *operation, operated map[str
 			if apierrors.IsNotFound(err) {
 				spec := op.Spec
 				spec.InstanceName, spec.GroupName = name, ""
-				err = o.create(ctx, testudo.KindOperation, metav1.ObjectMeta{Name: op.Name + "-" + name, Labels: map[string]string{"testudo.softcdata.com/owner-operation": op.Name}}, spec)
+				err = o.create(ctx, testudo.KindOperation, metav1.ObjectMeta{Name: op.Name + "-" + name, Labels: map[string]string{labelOwner: op.Name}}, spec)
 			}
 			if err != nil {
 				return

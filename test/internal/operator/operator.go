@@ -7,6 +7,7 @@ package operator
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,8 +69,12 @@ func (o *Operator) pass(ctx context.Context) {
 	if len(operated) == 0 {
 		return
 	}
-	for _, op := range list[operation](ctx, o, testudo.KindOperation) {
-		switch {
+	operations := list[operation](ctx, o, testudo.KindOperation)
+	for _, op := range operations {
+		switch owner := op.Labels[labelOwner]; {
+		case owner != "" && operated[op.Spec.InstanceName] != nil && !slices.ContainsFunc(operations, func(other *operation) bool { return other.Name == owner }):
+			// This stands in for the garbage collector.
+			_ = o.hub.Delete(ctx, named(testudo.KindOperation, op.Name))
 		case op.Status.State == v1.Completed || op.Status.State == v1.Failed:
 		case op.Spec.GroupName != "":
 			o.runGroup(ctx, op, operated)
