@@ -27,8 +27,9 @@ const (
 	// AnnotationBetweenPolls keeps it from judging drift, as Testudo does for up to a minute.
 	AnnotationBetweenPolls = "sandbox.driftguard.io/between-polls"
 
-	// User and Console are Testudo's two identities on the hub.
-	User    = "system:serviceaccount:disaster-system:disaster-operator-controller-manager"
+	// User is the operator's identity on the hub.
+	User = "system:serviceaccount:disaster-system:disaster-operator-controller-manager"
+	// Console is that of Testudo's console.
 	Console = "system:serviceaccount:disaster-system:disaster-server"
 )
 
