@@ -138,6 +138,13 @@ func (t *table) replace(rows []row) []string {
 	for _, r := range rows {
 		next[r.namespace] = append(next[r.namespace], r)
 	}
+	// The rows are most of the manager's memory, so they get no spare capacity, and share their namespace's name.
+	for namespace, rows := range next {
+		for n := range rows {
+			rows[n].namespace = namespace
+		}
+		next[namespace] = slices.Clone(rows)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var changed []string
