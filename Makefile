@@ -21,7 +21,7 @@ CHART_FILES = crd/driftguard.io_*.yaml \
 	webhook/manifests.yaml webhook/conditions.yaml webhook/service/service.yaml \
 	testudo/rbac.yaml testudo/webhook.yaml monitoring/servicemonitor.yaml monitoring/rules.yaml monitoring/dashboard.json
 
-.PHONY: help build test test-compat test-faults test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
+.PHONY: help build test test-race test-compat test-faults test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,6 +34,10 @@ test: build ## Run the unit, property and end-to-end tests
 	@# One sandbox at a time: a starved webhook would miss its one-second deadline.
 	$(ASSETS) promtool="$$(test/promtool.sh)" && PATH="$$PATH:$$promtool" OLDER_ASSETS="$${OLDER_ASSETS:-$$(KUBEBUILDER_ASSETS= test/assets.sh $(OLDEST))}" go test -p 1 -count=1 -timeout 20m $$(go list ./test/... | grep -v /test/compat)
 	$(ASSETS) go -C test/install test -count=1 -timeout 10m .
+
+# Without GORACE, each run of the plugin idles for a second as it exits.
+test-race: ## Run them with the race detector, in the binaries too
+	GOFLAGS="$$(go env GOFLAGS) -race" GORACE=atexit_sleep_ms=0 $(MAKE) test
 
 test-compat: build ## Check the Go API and stored objects against the last release
 	test/compat/api.sh $(RELEASE)
