@@ -33,7 +33,9 @@ linters:
             - k8s.io/api/
             - k8s.io/apimachinery/
             - k8s.io/utils/
+            - github.com/google/cel-go/
             - github.com/onsi/gomega
+            - github.com/evanphx/json-patch/v5
             - pgregory.net/rapid
             - driftguard.io/driftguard/api/v1
             - driftguard.io/driftguard/drift

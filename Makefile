@@ -21,7 +21,7 @@ CHART_FILES = crd/driftguard.io_*.yaml \
 	webhook/manifests.yaml webhook/conditions.yaml webhook/service/service.yaml \
 	testudo/rbac.yaml testudo/webhook.yaml monitoring/servicemonitor.yaml monitoring/rules.yaml monitoring/dashboard.json
 
-.PHONY: help build test test-race test-compat test-faults test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
+.PHONY: help build test test-race test-compat test-faults test-neighbours test-release fuzz bench lint generate chart tidy image dist undeploy demo sandbox-up sandbox-down sandbox-tools
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,7 +32,7 @@ build: ## Build the binaries into bin/
 test: build ## Run the unit, property and end-to-end tests
 	go test $$(go list ./... | grep -v /test/)
 	@# One sandbox at a time: a starved webhook would miss its one-second deadline.
-	$(ASSETS) promtool="$$(test/promtool.sh)" && PATH="$$PATH:$$promtool" OLDER_ASSETS="$${OLDER_ASSETS:-$$(KUBEBUILDER_ASSETS= test/assets.sh $(OLDEST))}" go test -p 1 -count=1 -timeout 20m $$(go list ./test/... | grep -v /test/compat)
+	$(ASSETS) promtool="$$(test/promtool.sh)" && PATH="$$PATH:$$promtool" OLDER_ASSETS="$${OLDER_ASSETS:-$$(KUBEBUILDER_ASSETS= test/assets.sh $(OLDEST))}" go test -p 1 -count=1 -timeout 20m $$(go list ./test/... | grep -v -e /test/compat -e /test/neighbours)
 	$(ASSETS) go -C test/install test -count=1 -timeout 10m .
 
 # Without GORACE, each run of the plugin idles for a second as it exits.
@@ -48,6 +48,9 @@ test-faults: build ## Run every fault on the oldest and the newest Kubernetes; r
 	for version in $(OLDEST) $(KUBERNETES); do rm -f $(DIST)/faults-$$version.jsonl && \
 		KUBEBUILDER_ASSETS="$$(KUBEBUILDER_ASSETS= test/assets.sh $$version)" FAULTS=all FAULTS_RECORD=$(abspath $(DIST))/faults-$$version.jsonl \
 		go test -count=1 -timeout 30m ./test/faults -v -ginkgo.v || exit; done
+
+test-neighbours: build ## Run beside the real Argo Rollouts and KEDA, which NEIGHBOUR_BIN holds
+	$(ASSETS) go test -count=1 -timeout 20m ./test/neighbours -v -ginkgo.v
 
 fuzz: ## Fuzz the admission handlers for five minutes
 	go test ./webhook -run '^$$' -fuzz FuzzAdmission -fuzztime 5m

@@ -12,10 +12,10 @@ import (
 func Compared(primary, secondary Sample) []v1.WorkloadStatus {
 	rows := map[v1.WorkloadRef]v1.WorkloadStatus{}
 	for _, w := range primary.Workloads {
-		rows[w.WorkloadRef] = v1.WorkloadStatus{WorkloadRef: w.WorkloadRef, Primary: &w.Replicas}
+		rows[w.WorkloadRef] = v1.WorkloadStatus{WorkloadRef: w.WorkloadRef, Primary: &w.Replicas, Trigger: w.Trigger}
 	}
 	for _, w := range secondary.Workloads {
-		rows[w.WorkloadRef] = v1.WorkloadStatus{WorkloadRef: w.WorkloadRef, Primary: rows[w.WorkloadRef].Primary, Secondary: &w.Replicas}
+		rows[w.WorkloadRef] = v1.WorkloadStatus{WorkloadRef: w.WorkloadRef, Primary: rows[w.WorkloadRef].Primary, Secondary: &w.Replicas, Trigger: w.Trigger}
 	}
 	rank := func(w v1.WorkloadStatus) int {
 		switch {

@@ -11,7 +11,9 @@ import (
 // Pod is a pod that has not ended. It may be terminating, and still write.
 type Pod struct {
 	Namespace, Name string
-	// Workload is the one that made the pod, which may be gone. It is zero for a pod of anything else.
+	// Job is set for a Job, which can make a pod for as long as it has not ended.
+	Job bool
+	// Workload is the covered one that is behind the pod, and may be gone. It is zero for a pod of anything else.
 	Workload v1.WorkloadRef
 	// Orphan is set if the pod has no controller. Only an orphan has Labels.
 	Orphan bool
@@ -20,7 +22,12 @@ type Pod struct {
 	Trouble string
 }
 
-func (p Pod) String() string { return "Pod " + p.Namespace + "/" + p.Name }
+func (p Pod) String() string {
+	if p.Job {
+		return "Job " + p.Namespace + "/" + p.Name
+	}
+	return "Pod " + p.Namespace + "/" + p.Name
+}
 
 // PodOwners returns the sample's workloads with the selectors of their pods.
 func (s Sample) PodOwners() []v1.PodOwner {

@@ -7,22 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/memory"
-)
-
-// Role is what a cluster's replica counts say that it is doing.
-type Role string
-
-// The roles.
-const (
-	Active  Role = "Active"
-	Standby Role = "Standby"
-	Unknown Role = "Unknown"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Sample is one cluster's workloads within one scope, or the reason why they could not be read.
@@ -32,7 +23,13 @@ type Sample struct {
 	// Transient is set if Err is that of one read, from a member that is not known to be lost.
 	Transient bool
 
-	// DeletesClaims are the StatefulSets whose claims are deleted when they are scaled down.
+	// Owners has the covered object that owns or drives a workload. Such a workload is left to it, and is not among Workloads.
+	Owners map[v1.WorkloadRef]v1.WorkloadRef
+	// Wakers has the trigger that lets a workload idle at zero.
+	Wakers map[v1.WorkloadRef]v1.WorkloadRef
+	// Lingering still run, by their status or their count, although they or their owners are at the stop value.
+	Lingering []v1.WorkloadRef
+	// DeletesClaims are the StatefulSets whose claims are deleted when they are scaled down, owned ones too.
 	DeletesClaims []v1.WorkloadRef
 	// Paused are the Deployments whose rollout is paused.
 	Paused []v1.WorkloadRef
@@ -40,7 +37,7 @@ type Sample struct {
 	Outside []v1.WorkloadRef
 	// Down are above zero, and have no ready pod.
 	Down []v1.WorkloadRef
-	// UIDs are those of the workloads, in no order.
+	// UIDs are those of the workloads that are no triggers, owned ones too, in no order.
 	UIDs []types.UID
 	// ClaimOwners are the UIDs of the StatefulSets whose claims are deleted with them.
 	ClaimOwners []types.UID
@@ -57,11 +54,15 @@ type Sample struct {
 	Selectors map[v1.WorkloadRef]string
 	// Unready are above zero, and not fully ready.
 	Unready []v1.WorkloadRef
-	// Progress says how far each of those has got.
+	// Progress says how far each of those has got, and what is known against each of the next.
 	Progress map[v1.WorkloadRef]Progress
 	// Unsettled have pods by their status, or a controller that has yet to see their spec.
 	Unsettled []v1.WorkloadRef
-	// Pods are those in the scope's namespaces that have not ended.
+	// Hazards would spoil a move.
+	Hazards []workload.Hazard
+	// LastRun is the latest schedule for which any trigger has made a run.
+	LastRun time.Time
+	// Pods are those in the scope's namespaces that have not ended, with the Jobs if a covered kind makes any.
 	Pods []Pod
 }
 
@@ -72,75 +73,43 @@ type Progress struct {
 	Failure string
 }
 
-// Serves reports whether any workload has a ready pod.
-func (s Sample) Serves() bool { return len(s.Running()) > len(s.Down) }
-
-// ServesAllOf reports whether every workload that has a ready pod in the other cluster has one here.
-func (s Sample) ServesAllOf(other Sample) bool { return s.serving().IsSuperset(other.serving()) }
-
-func (s Sample) serving() sets.Set[v1.WorkloadRef] {
-	return sets.New(Refs(s.Running())...).Delete(s.Down...)
-}
-
-// Empty reports whether the cluster was read, and has no workload in scope.
-func (s Sample) Empty() bool { return s.Err == nil && len(s.Workloads) == 0 }
-
-// Lost reports whether the member is lost, which takes more than one failed read.
-func (s Sample) Lost() bool { return s.Err != nil && !s.Transient }
-
-// Role is Active if any workload is above zero, and Standby if there are workloads and none is.
-func (s Sample) Role() Role {
-	switch {
-	case s.Err != nil || len(s.Workloads) == 0:
-		return Unknown
-	case len(s.Running()) > 0:
-		return Active
-	default:
-		return Standby
-	}
-}
-
-// Running returns the workloads above zero.
-func (s Sample) Running() []v1.Workload {
-	var running []v1.Workload
-	for _, w := range s.Workloads {
-		if w.Replicas > 0 {
-			running = append(running, w)
-		}
-	}
-	return running
-}
-
-// Zeroable splits the running workloads into those that can be scaled to zero, and those that would lose their claims.
-func (s Sample) Zeroable() (safe, unsafe []v1.WorkloadRef) {
-	for _, w := range s.Running() {
-		if slices.Contains(s.DeletesClaims, w.WorkloadRef) {
-			unsafe = append(unsafe, w.WorkloadRef)
-		} else {
-			safe = append(safe, w.WorkloadRef)
-		}
-	}
-	return safe, unsafe
-}
-
-// Raises returns the workloads that are at zero and are wanted above it, with the wanted counts.
-func (s Sample) Raises(wanted map[v1.WorkloadRef]int32) []v1.Workload {
-	var raises []v1.Workload
-	for _, w := range s.Workloads {
-		if w.Replicas == 0 && wanted[w.WorkloadRef] > 0 {
-			raises = append(raises, v1.Workload{WorkloadRef: w.WorkloadRef, Replicas: wanted[w.WorkloadRef]})
-		}
-	}
-	return raises
-}
-
-// Counts indexes workloads by name.
+// Counts indexes the counts of workloads by name.
 func Counts(workloads []v1.Workload) map[v1.WorkloadRef]int32 {
 	counts := make(map[v1.WorkloadRef]int32, len(workloads))
 	for _, w := range workloads {
 		counts[w.WorkloadRef] = w.Replicas
 	}
 	return counts
+}
+
+// Triggers returns those of the workloads that only start other things.
+func Triggers(workloads []v1.Workload) []v1.Workload {
+	return slices.DeleteFunc(slices.Clone(workloads), isProper)
+}
+
+// Proper returns the workloads that are no triggers.
+func Proper(workloads []v1.Workload) []v1.Workload {
+	return slices.DeleteFunc(slices.Clone(workloads), func(w v1.Workload) bool { return w.Trigger })
+}
+
+func isProper(w v1.Workload) bool { return !w.Trigger }
+
+// Zeroes returns the workloads as they are once stopped.
+func Zeroes(workloads []v1.Workload) []v1.Workload {
+	zeroes := make([]v1.Workload, len(workloads))
+	for n, w := range workloads {
+		zeroes[n] = v1.Workload{WorkloadRef: w.WorkloadRef, Trigger: w.Trigger}
+	}
+	return zeroes
+}
+
+// ByRef indexes workloads by name. Of two with one name, the later wins.
+func ByRef(workloads []v1.Workload) map[v1.WorkloadRef]v1.Workload {
+	index := make(map[v1.WorkloadRef]v1.Workload, len(workloads))
+	for _, w := range workloads {
+		index[w.WorkloadRef] = w
+	}
+	return index
 }
 
 // Refs returns the names of workloads.
@@ -158,13 +127,13 @@ func Compare(a, b v1.WorkloadRef) int {
 }
 
 func (s Sample) summary() string {
-	running := s.Running()
+	all, running := Proper(s.Workloads), Proper(s.Running())
 	var desired int64
 	for _, w := range running {
 		desired += int64(w.Replicas)
 	}
 	return fmt.Sprintf("role=%s workloads=%d nonZeroWorkloads=%d zeroWorkloads=%d desiredReplicas=%d",
-		s.Role(), len(s.Workloads), len(running), len(s.Workloads)-len(running), desired)
+		s.Role(), len(all), len(running), len(all)-len(running), desired)
 }
 
 // Samples holds a sample of each cluster. It knows no roles, so it stays valid when they swap.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Scope says which workloads belong to an instance.
@@ -17,6 +18,8 @@ type Scope struct {
 	Namespaces []string
 	// Selector already leaves out the workloads that carry the ignore label.
 	Selector labels.Selector
+	// Kinds is nil for the default ones.
+	Kinds workload.Set
 }
 
 // NewScope compiles an instance's namespaces and optional selector.
@@ -61,6 +64,7 @@ func (s Scope) LabelKeys() []string {
 }
 
 // Overlaps reports whether some workload, existing or not, could be in both scopes.
+// The kinds make no difference, since one kind can own another.
 func (s Scope) Overlaps(other Scope) bool {
 	if !slices.ContainsFunc(s.Namespaces, func(ns string) bool { return slices.Contains(other.Namespaces, ns) }) {
 		return false
@@ -75,7 +79,7 @@ func (s Scope) Overlaps(other Scope) bool {
 
 // Equal reports whether two scopes are written alike.
 func (s Scope) Equal(other Scope) bool {
-	return slices.Equal(s.Namespaces, other.Namespaces) && s.Selector.String() == other.Selector.String()
+	return slices.Equal(s.Namespaces, other.Namespaces) && s.Selector.String() == other.Selector.String() && s.Kinds.Equal(other.Kinds)
 }
 
 // Covers reports whether every workload, existing or not, that is in the other scope is in this one.
@@ -83,7 +87,7 @@ func (s Scope) Covers(other Scope) bool {
 	if labels.MatchesNothing(other.Selector) {
 		return true
 	}
-	if labels.MatchesNothing(s.Selector) || !sets.New(s.Namespaces...).HasAll(other.Namespaces...) {
+	if labels.MatchesNothing(s.Selector) || !sets.New(s.Namespaces...).HasAll(other.Namespaces...) || !s.Kinds.Covers(other.Kinds) {
 		return false
 	}
 	theirs := byKey(other.requirements())

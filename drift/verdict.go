@@ -28,7 +28,12 @@ func Judge(primary, secondary v1.ClusterName, samples Samples) Verdict {
 		return Verdict{status, reason, counts, Describe(reason)}
 	}
 
-	switch [2]Role{p.Role(), s.Role()} {
+	roles := [2]Role{p.Role(), s.Role()}
+	if p.InService() {
+		// A primary may idle at zero. A secondary that could wake is not running yet.
+		roles[0] = Active
+	}
+	switch roles {
 	case [2]Role{Active, Standby}:
 		return known(metav1.ConditionFalse, v1.ReasonExpectedRoleMatched)
 	case [2]Role{Active, Active}:
@@ -43,7 +48,7 @@ func Judge(primary, secondary v1.ClusterName, samples Samples) Verdict {
 	for _, cluster := range []v1.ClusterName{primary, secondary} {
 		if sample := samples.Of(cluster); sample.Err != nil {
 			unreadable = append(unreadable, fmt.Sprintf("%s cannot be read: %s", cluster, oneClause(sample.Err)))
-		} else if len(sample.Workloads) == 0 {
+		} else if sample.Empty() {
 			empty = append(empty, string(cluster))
 		}
 	}

@@ -29,6 +29,7 @@ func render(di *v1.DisasterInstance, instance rules.Instance, samples drift.Samp
 	di.Status.Workloads, di.Status.WorkloadsOmitted = workloads(instance, samples)
 
 	setCondition(di, metav1.Condition{Type: v1.ConditionRoleDrift, Status: verdict.Status, Reason: string(verdict.Reason), Message: verdict.Message()})
+	setCondition(di, instance.Aligned(samples))
 	setCondition(di, syncHeld(instance))
 	serving := serving(di, instance, samples)
 	setCondition(di, serving)

@@ -91,10 +91,10 @@ func FuzzAdmission(f *testing.F) {
 		route                           uint8
 		namespace, request, old, object string
 	}{
-		{0, "shop", `"operation":"UPDATE","resource":{"resource":"deployments"},"subResource":"scale"`, `{"metadata":{"name":"web"},"spec":{}}`, web},
-		{0, "shop", `"operation":"CREATE","resource":{"resource":"statefulsets"},"dryRun":true`, "null", web},
-		{0, "shop", `"operation":"DELETE","resource":{"resource":"deployments"}`, web, "null"},
-		{0, "shop", `"operation":"DELETE","resource":{"resource":"deployments"},"subResource":"scale"`, web, "null"},
+		{0, "shop", `"operation":"UPDATE","resource":{"group":"apps","resource":"deployments"},"subResource":"scale"`, `{"metadata":{"name":"web"},"spec":{}}`, web},
+		{0, "shop", `"operation":"CREATE","resource":{"group":"apps","resource":"statefulsets"},"dryRun":true`, "null", web},
+		{0, "shop", `"operation":"DELETE","resource":{"group":"apps","resource":"deployments"}`, web, "null"},
+		{0, "shop", `"operation":"DELETE","resource":{"group":"apps","resource":"deployments"},"subResource":"scale"`, web, "null"},
 		{1, "disaster-system", `"operation":"CREATE"`, "null", `{"spec":{"instanceName":"shop","operationType":"failover"}}`},
 		{2, "disaster-system", `"operation":"UPDATE"`, "{}", instance},
 		{2, "disaster-system", `"operation":"DELETE"`, instance, "null"},

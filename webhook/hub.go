@@ -19,6 +19,7 @@ import (
 // +kubebuilder:webhook:name=deleted-instances.driftguard.io,path=/hub/instances,groups=driftguard.io,versions=v1,resources=disasterinstances,verbs=delete,mutating=false,failurePolicy=ignore,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=status.driftguard.io,path=/hub/status,groups=driftguard.io,versions=v1,resources=disasterinstances/status;disasteroperations/status,verbs=update,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=in-use.driftguard.io,path=/hub/in-use,groups=driftguard.io,versions=v1,resources=disasterconfigs;memberclusters,verbs=delete,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
+// +kubebuilder:webhook:name=kinds.driftguard.io,path=/hub/kinds,groups=driftguard.io,versions=v1,resources=workloadkinds,verbs=create;update;delete,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 // +kubebuilder:webhook:name=sync-jobs.driftguard.io,path=/hub/jobs,groups=batch,versions=v1,resources=jobs,verbs=create,mutating=false,failurePolicy=fail,sideEffects=NoneOnDryRun,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=driftguard-webhook,serviceNamespace=disaster-system
 
 // Hub admits driftguard's own kinds, and the Jobs of sync CronJobs.
@@ -39,6 +40,7 @@ func (h *Hub) Register(server webhook.Server) {
 	server.Register("/hub/instances", h.Serve(h.instance))
 	server.Register("/hub/status", h.Serve(h.status))
 	server.Register("/hub/in-use", h.Serve(h.inUse))
+	server.Register("/hub/kinds", h.Serve(h.kind))
 	server.Register("/hub/jobs", h.Serve(h.job))
 }
 

@@ -47,6 +47,12 @@ func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Res
 		}
 	}
 
+	if !slices.Equal(old.Spec.Kinds, di.Spec.Kinds) {
+		if err := entry.Scope.Kinds.Check(); err != nil {
+			return refuse(what, "in spec.kinds, %v", err)
+		}
+	}
+
 	var warnings []string
 	if !equality.Semantic.DeepEqual(old.Spec, di.Spec) {
 		if err := h.checkSpec(entry, req.Operation == admissionv1.Update); err != nil {

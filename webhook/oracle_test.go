@@ -39,8 +39,9 @@ func mustRefuse(route int, body []byte) string {
 	after := objectOf(req.Object)
 	_, restored := after.Metadata.Annotations[v1.AnnotationAcceptedUID]
 	ofSync := func(owner metav1.OwnerReference) bool { return owner.Kind == "CronJob" && owner.Name == "copy" }
+	covered := req.Resource.Group == "apps" && (req.Resource.Resource == "deployments" || req.Resource.Resource == "statefulsets")
 	switch {
-	case route == 0 && req.Namespace == "shop" && changesCount(req):
+	case route == 0 && req.Namespace == "shop" && covered && changesCount(req):
 		return "a change of count under a lock"
 	case route == 1 && req.Operation != admissionv1.Delete && !restored:
 		return "an operation, with no hub to ask"

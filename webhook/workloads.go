@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // caller is what the path of a member's request says.
@@ -51,8 +53,31 @@ func (g *Gate) fromMember(handle func(context.Context, caller, admission.Request
 	})
 }
 
+// workload asks about a write once for each description of its kind, of which there is nearly always one.
 func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) admission.Response {
-	w, err := decodeWrite(c.member.Name, req)
+	if req.Resource.Resource == "" || req.SubResource != "" && req.SubResource != "scale" {
+		return malformed(fmt.Errorf("expected an admission request for a workload or its scale, got resource %.64q and subresource %.64q", req.Resource.Resource, req.SubResource))
+	}
+	kinds, covering := map[string]*workload.Kind{}, map[string][]*fleet.Entry{}
+	for _, e := range g.Fleet.In(c.member.Name, req.Namespace) {
+		if kind := e.Scope.Kinds.Find(func(k *workload.Kind) bool { return writes(req, c.member, k) }); kind != nil {
+			kinds[kind.Key()], covering[kind.Key()] = kind, append(covering[kind.Key()], e)
+		}
+	}
+	var warnings []string
+	response := admission.Allowed("")
+	for key, kind := range kinds {
+		if response = g.write(ctx, c, req, kind, covering[key]); !response.Allowed {
+			return response
+		}
+		warnings = append(warnings, response.Warnings...)
+	}
+	response.Warnings = warnings
+	return response
+}
+
+func (g *Gate) write(ctx context.Context, c caller, req admission.Request, kind *workload.Kind, entries []*fleet.Entry) admission.Response {
+	w, err := decodeWrite(c.member.Name, kind, req)
 	if err != nil {
 		return malformed(err)
 	}
@@ -60,7 +85,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 	routine := func(e *fleet.Entry) bool { return rules.Routine(e.At(now), w.transition(e.Scope)) }
 
 	// The common write ends here, without a call.
-	entries := slices.DeleteFunc(g.Fleet.In(w.cluster, w.ref.Namespace), routine)
+	entries = slices.DeleteFunc(entries, routine)
 	if len(entries) == 0 {
 		return admission.Allowed("")
 	}
@@ -73,7 +98,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 
 	samples, running := make([]drift.Samples, len(entries)), make([]v1.ClusterName, len(entries))
 	for n, e := range entries {
-		if w.transition(e.Scope).Old > 0 {
+		if w.transition(e.Scope).Old > 0 && !kind.Trigger {
 			running[n] = w.cluster
 		}
 	}
@@ -81,7 +106,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 	var wg sync.WaitGroup
 	if w.scale {
 		wg.Go(func() {
-			w.before.labels = c.member.Labels(ctx, w.ref)
+			w.before.labels = c.member.Labels(ctx, kind, w.ref)
 			w.after.labels = w.before.labels
 		})
 	}
@@ -100,7 +125,7 @@ func (g *Gate) workload(ctx context.Context, c caller, req admission.Request) ad
 				continue
 			}
 			t := w.transition(e.Scope)
-			t.Stopping, t.DeletesClaims = stopping, w.deletesClaims(samples[n])
+			t.Stopping, t.DeletesClaims, t.Owner = stopping, w.deletesClaims(samples[n]), w.owner(e.Scope, samples[n].Of(w.cluster))
 			if d := rules.Write(e.At(now), t, samples[n]); d.Answer > firmest.Answer {
 				firmest = Ruling{Decision: d, Entry: e, Samples: samples[n]}
 			}

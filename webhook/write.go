@@ -13,6 +13,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/workload"
 )
 
@@ -33,14 +34,24 @@ type side struct {
 	labels labels.Labels
 	// deletesClaims is not known of a Scale.
 	deletesClaims bool
+	owner         workload.ID
 }
 
-func decodeWrite(cluster v1.ClusterName, req admission.Request) (write, error) {
-	kind := workload.OfResource(req.Resource.Resource)
-	if kind == nil || req.SubResource != "" && req.SubResource != kind.Subresource {
-		return write{}, fmt.Errorf("expected an admission request for a workload or its scale, got resource %.64q and subresource %.64q",
-			req.Resource.Resource, req.SubResource)
+// writes reports whether a request is for a kind's objects, or for their count.
+func writes(req admission.Request, m *member.Member, kind *workload.Kind) bool {
+	switch {
+	case kind.Err != nil || req.Resource.Group != kind.Resource.Group:
+		return false
+	case req.SubResource != "":
+		return m.ScalesAt(kind, req.Resource.Resource)
+	case kind.Spec != nil:
+		return req.Kind.Kind == string(kind.Name) && req.Resource.Version == kind.Resource.Version
+	default:
+		return req.Resource.Resource == kind.Resource.Resource
 	}
+}
+
+func decodeWrite(cluster v1.ClusterName, kind *workload.Kind, req admission.Request) (write, error) {
 	w := write{cluster: cluster, kind: kind, ref: v1.WorkloadRef{Kind: kind.Name, Namespace: req.Namespace}, scale: req.SubResource != ""}
 	if w.scale && req.Operation != admissionv1.Update {
 		return write{}, fmt.Errorf("a scale can only be updated, got the operation %.64q", req.Operation)
@@ -73,7 +84,7 @@ func (w *write) decodeSide(raw runtime.RawExtension, field string) (*side, error
 	}
 	seen := w.kind.Read(object)
 	w.ref.Name = seen.Name
-	return &side{replicas: seen.Replicas, labels: labels.Set(seen.Labels), deletesClaims: seen.DeletesClaims}, nil
+	return &side{replicas: seen.Replicas, labels: labels.Set(seen.Labels), deletesClaims: seen.DeletesClaims, owner: workload.Owner(seen)}, nil
 }
 
 // in takes a workload whose labels are unknown to be in scope.
@@ -82,7 +93,7 @@ func (s *side) in(scope drift.Scope) bool {
 }
 
 func (w write) transition(scope drift.Scope) rules.Transition {
-	t := rules.Transition{Cluster: w.cluster, Workload: w.ref, Create: w.before == nil}
+	t := rules.Transition{Cluster: w.cluster, Workload: w.ref, Trigger: w.kind.Trigger, Create: w.before == nil}
 	if w.before.in(scope) {
 		t.Old, t.Delete = w.before.replicas, w.after == nil
 	}
@@ -94,6 +105,18 @@ func (w write) transition(scope drift.Scope) rules.Transition {
 		t.New = w.after.replicas
 	}
 	return t
+}
+
+// owner returns the covered object that the workload is left to. One that is being created is in no sample yet.
+func (w write) owner(scope drift.Scope, sample drift.Sample) v1.WorkloadRef {
+	if owner, owned := sample.Owners[w.ref]; owned || w.before != nil || scope.Kinds == nil || scope.Kinds.Of(w.after.owner) == nil {
+		return owner
+	}
+	top := sample.Top(w.after.owner.WorkloadRef)
+	if _, covered := drift.Counts(sample.Workloads)[top]; !covered {
+		return v1.WorkloadRef{}
+	}
+	return top
 }
 
 // deletesClaims reports whether the write zeroes a StatefulSet that loses its claims by that.
@@ -108,15 +131,28 @@ func (w write) deletesClaims(samples drift.Samples) bool {
 }
 
 func (w write) describe(scope drift.Scope) string {
+	with := func(replicas int32) string {
+		switch {
+		case w.kind.Stop.Counts():
+			return fmt.Sprintf("with %d replicas", replicas)
+		case replicas == 0:
+			return "stopped"
+		}
+		return "running"
+	}
 	switch t := w.transition(scope); {
 	case w.before == nil:
-		return fmt.Sprintf("creating %s with %d replicas on %s", w.ref, t.New, w.cluster)
+		return fmt.Sprintf("creating %s %s on %s", w.ref, with(t.New), w.cluster)
 	case w.after == nil:
 		return fmt.Sprintf("deleting %s on %s", w.ref, w.cluster)
 	case !w.before.in(scope):
-		return fmt.Sprintf("relabelling %s into scope with %d replicas on %s", w.ref, t.New, w.cluster)
+		return fmt.Sprintf("relabelling %s into scope %s on %s", w.ref, with(t.New), w.cluster)
 	case !w.after.in(scope) && t.New == 0:
-		return fmt.Sprintf("relabelling %s out of scope with %d replicas on %s", w.ref, t.Old, w.cluster)
+		return fmt.Sprintf("relabelling %s out of scope %s on %s", w.ref, with(t.Old), w.cluster)
+	case !w.kind.Stop.Counts() && t.New > 0:
+		return fmt.Sprintf("starting %s on %s", w.ref, w.cluster)
+	case !w.kind.Stop.Counts():
+		return fmt.Sprintf("stopping %s on %s", w.ref, w.cluster)
 	default:
 		return fmt.Sprintf("scaling %s from %d to %d on %s", w.ref, t.Old, t.New, w.cluster)
 	}

@@ -54,6 +54,10 @@ type DisasterInstanceSpec struct {
 	Namespaces []string `json:"namespaces"`
 	// Narrows the scope to the workloads with these labels.
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+	// The kinds that are covered: built-in ones, and WorkloadKinds by name. Unset means deployment and statefulset.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	Kinds []KindName `json:"kinds,omitempty"`
 	// Enforce refuses what worsens a drift, Strict also what would start one, and Warn no scaling at all.
 	// +kubebuilder:default=Enforce
 	Mode Mode `json:"mode,omitempty"`
@@ -200,7 +204,7 @@ type Footprint struct {
 // Kind is the kind of a workload.
 type Kind string
 
-// The kinds that are sampled.
+// The kinds that are covered by default.
 const (
 	KindDeployment  Kind = "Deployment"
 	KindStatefulSet Kind = "StatefulSet"
@@ -222,11 +226,15 @@ func (r WorkloadRef) String() string { return string(r.Kind) + " " + r.Namespace
 type Workload struct {
 	WorkloadRef `json:",inline"`
 
-	// The count.
+	// The count. A kind that has none counts as 1 while it runs.
 	Replicas int32 `json:"replicas"`
+	// The JSON value of its stop field, or null if it has no such field. It is unset for a count.
+	Value string `json:"value,omitempty"`
+	// It only starts other things, so it stops first and starts last.
+	Trigger bool `json:"trigger,omitempty"`
 }
 
-// WorkloadStatus is one workload's spec.replicas on both sides.
+// WorkloadStatus is one workload's count on both sides.
 type WorkloadStatus struct {
 	WorkloadRef `json:",inline"`
 
@@ -234,6 +242,8 @@ type WorkloadStatus struct {
 	Primary *int32 `json:"primary,omitempty"`
 	// Unset if the secondary lacks the workload or cannot be read.
 	Secondary *int32 `json:"secondary,omitempty"`
+	// It only starts other things, and has no say in a cluster's role.
+	Trigger bool `json:"trigger,omitempty"`
 }
 
 // Remedy is something that a person can do about an instance.
@@ -280,7 +290,7 @@ type DisasterInstanceStatus struct {
 	LastCheckTime *metav1.Time `json:"lastCheckTime,omitempty"`
 	// When every CronJob that copies from the primary had last succeeded.
 	LastSyncTime *metav1.Time `json:"lastSyncTime,omitempty"`
-	// RoleDrift, Serving, Enforcing, SyncHeld, FailoverReady and Ready; and FencePending while there is a fence.
+	// RoleDrift, Aligned, Serving, Enforcing, SyncHeld, FailoverReady and Ready; and FencePending while there is a fence.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -114,17 +114,18 @@ type StepName string
 
 // The steps.
 const (
-	StepPreflight   StepName = "Preflight"
-	StepSuspendSync StepName = "SuspendSync"
-	StepScaleDown   StepName = "ScaleDown"
-	StepWaitStopped StepName = "WaitStopped"
-	StepFinalSync   StepName = "FinalSync"
-	StepScaleUp     StepName = "ScaleUp"
-	StepSwapRoles   StepName = "SwapRoles"
-	StepWaitReady   StepName = "WaitReady"
-	StepRollback    StepName = "Rollback"
-	StepSync        StepName = "Sync"
-	StepCancel      StepName = "Cancel"
+	StepPreflight     StepName = "Preflight"
+	StepSuspendSync   StepName = "SuspendSync"
+	StepScaleDown     StepName = "ScaleDown"
+	StepWaitStopped   StepName = "WaitStopped"
+	StepFinalSync     StepName = "FinalSync"
+	StepScaleUp       StepName = "ScaleUp"
+	StepSwapRoles     StepName = "SwapRoles"
+	StepWaitReady     StepName = "WaitReady"
+	StepStartTriggers StepName = "StartTriggers"
+	StepRollback      StepName = "Rollback"
+	StepSync          StepName = "Sync"
+	StepCancel        StepName = "Cancel"
 )
 
 // Step is one step of an operation. It is recorded as Running before it acts.

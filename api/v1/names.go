@@ -29,6 +29,7 @@ const (
 // Condition types.
 const (
 	ConditionRoleDrift     = "RoleDrift"
+	ConditionAligned       = "Aligned"
 	ConditionServing       = "Serving"
 	ConditionEnforcing     = "Enforcing"
 	ConditionSyncHeld      = "SyncHeld"
@@ -50,6 +51,12 @@ const (
 	ReasonCheckFailed         Reason = "CheckFailed"
 	ReasonNoWorkloadObserved  Reason = "NoWorkloadObserved"
 	ReasonOperationInProgress Reason = "OperationInProgress"
+)
+
+// Reasons of the Aligned condition.
+const (
+	ReasonAligned       Reason = "Aligned"
+	ReasonSecondaryRuns Reason = "SecondaryRuns"
 )
 
 // Reasons of the Serving condition.

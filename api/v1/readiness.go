@@ -13,6 +13,7 @@ const (
 	CheckReplicaOwnership Check = "ReplicaOwnership"
 	CheckSyncWindow       Check = "SyncWindow"
 	CheckClaimRetention   Check = "ClaimRetention"
+	CheckCoverage         Check = "Coverage"
 	CheckLonghorn         Check = "Longhorn"
 )
 

@@ -1,4 +1,4 @@
-// Package v1 holds driftguard's four kinds and the names of their states and reasons.
+// Package v1 holds driftguard's kinds and the names of their states and reasons.
 //
 // +kubebuilder:object:generate=true
 // +groupName=driftguard.io
@@ -13,13 +13,14 @@ import (
 // GroupVersion is the API group and version of every kind in this package.
 var GroupVersion = schema.GroupVersion{Group: "driftguard.io", Version: "v1"}
 
-// AddToScheme registers the four kinds.
+// AddToScheme registers the kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion,
 		&MemberCluster{}, &MemberClusterList{},
 		&DisasterConfig{}, &DisasterConfigList{},
 		&DisasterInstance{}, &DisasterInstanceList{},
 		&DisasterOperation{}, &DisasterOperationList{},
+		&WorkloadKind{}, &WorkloadKindList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -32,7 +32,10 @@ type wiring struct {
 }
 
 func (w wiring) gatherer(share time.Duration) *readiness.Gatherer {
-	return &readiness.Gatherer{Reach: w.gate.Pool.Reach, Hub: w.clientset, Jobs: w.GetClient(), Home: w.namespace, Share: share}
+	return &readiness.Gatherer{
+		Reach: w.gate.Pool.Reach, Hub: w.clientset, Jobs: w.GetClient(), Home: w.namespace, Share: share,
+		Kinds: w.source.KnownKinds, Neighbours: w.gate.Fleet.Neighbours,
+	}
 }
 
 // native adds the parts that run only when the instances and the operations are driftguard's own.

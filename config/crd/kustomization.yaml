@@ -3,3 +3,4 @@ resources:
   - driftguard.io_disasterinstances.yaml
   - driftguard.io_disasteroperations.yaml
   - driftguard.io_memberclusters.yaml
+  - driftguard.io_workloadkinds.yaml

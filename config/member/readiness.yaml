@@ -27,6 +27,17 @@ rules:
   - apiGroups: [longhorn.io]
     resources: [engines, replicas, volumes]
     verbs: [list]
+  # To name what runs and is not covered.
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  # From internal/workload, by make generate.
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list]}
+  - {apiGroups: [keda.sh], resources: [scaledjobs], verbs: [list]}
+  - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [list]}
+  - {apiGroups: [kubevirt.io], resources: [virtualmachines], verbs: [list]}
+  # End of the generated rules.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -4,13 +4,11 @@ kind: ClusterRole
 metadata:
   name: driftguard-member
 rules:
-  # From internal/workload/kinds.go, by make generate.
-  - apiGroups: ["apps"]
-    resources: [deployments, statefulsets]
-    verbs: [get, list, watch]
-  - apiGroups: ["apps"]
-    resources: [deployments/scale, statefulsets/scale]
-    verbs: [patch]
+  # From internal/workload, by make generate.
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets/scale], verbs: [patch]}
   # End of the generated rules.
   # For the local override, and to see a namespace made anew.
   - apiGroups: [""]

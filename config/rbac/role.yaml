@@ -20,6 +20,7 @@ rules:
   - driftguard.io
   resources:
   - disasterconfigs
+  - workloadkinds
   verbs:
   - get
   - list

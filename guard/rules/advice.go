@@ -66,6 +66,10 @@ func (r Remedy) purpose(i Instance) string {
 		return fmt.Sprintf("scale it up on %s, the expected primary", r.RaiseOn)
 	case r.Start != nil:
 		return fmt.Sprintf("start %s, unless meant to be stopped", List(drift.Refs(r.Start.Workloads)))
+	case r.Stop != nil:
+		return fmt.Sprintf("stop %s on %s", List(drift.Refs(r.Stop.Workloads)), i.SecondaryCluster)
+	case r.Create != nil && r.Create.Value != "":
+		return fmt.Sprintf("create %s on %s, or delete it on %s too if it is obsolete", r.Create.WorkloadRef, i.PrimaryCluster, i.SecondaryCluster)
 	case r.Create != nil:
 		return fmt.Sprintf("create %s on %s with %d replica(s), or delete it on %s too if it is obsolete", r.Create.WorkloadRef, i.PrimaryCluster, r.Create.Replicas, i.SecondaryCluster)
 	case r.BuildOn != "":
@@ -141,15 +145,17 @@ func arguments(instance string, op v1.DisasterOperationSpec) string {
 	return strings.Join(words, " ")
 }
 
-// Command is the command line for the remedy, if it has one. Every part of it is a
-// validated Kubernetes name, so nothing needs quoting.
+// Command is the command line for the remedy, if it has one. An instance's name and
+// a cluster's are validated, so they need no quoting.
 func (r Remedy) Command(i Instance) string {
 	command := "kubectl driftguard "
 	switch op := r.Operation; {
 	case r.RaiseOn != "" || r.BuildOn != "" || r.Create != nil:
 		return ""
 	case r.Start != nil:
-		return strings.Join(r.Start.Commands(i.PrimaryCluster), " && ")
+		return strings.Join(r.Start.Commands(i.Kinds, i.PrimaryCluster), " && ")
+	case r.Stop != nil:
+		return strings.Join(r.Stop.Commands(i.Kinds, i.SecondaryCluster), " && ")
 	case r.Reach != "":
 		return "kubectl describe membercluster " + string(r.Reach)
 	case r.Override:

@@ -9,7 +9,7 @@ import (
 	"driftguard.io/driftguard/drift"
 )
 
-// ScopeChange is an edit of an instance's namespaces or selector.
+// ScopeChange is an edit of an instance's namespaces, selector or kinds.
 type ScopeChange struct {
 	// Narrows is set if some workload, existing or not, would leave the scope.
 	Narrows bool

@@ -19,7 +19,7 @@ func (i Instance) FenceActs(samples drift.Samples) bool {
 	}
 	// A promotion is a later word than the fence, and is decided on first.
 	return fenced != "" && fenced != stays && !i.stands(samples.Of(fenced)) && i.checkRecord(samples).Answer != Reject &&
-		samples.Of(fenced).Role() == drift.Active && samples.Of(stays).Role() == drift.Active
+		samples.Of(fenced).Live() && samples.Of(stays).InService()
 }
 
 // settleFence handles a fence on the primary, which is left by a forced move that

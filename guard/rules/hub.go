@@ -112,7 +112,7 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 	}
 	reprotect := spec.OperationType == v1.OperationReprotect
 	switch {
-	case reprotect && samples.Of(i.PrimaryCluster).Role() != drift.Active:
+	case reprotect && !samples.Of(i.PrimaryCluster).InService():
 		why := fmt.Sprintf("%s, the primary of %s, is not seen running, so %s may hold the only good copy", i.PrimaryCluster, i, i.SecondaryCluster)
 		return reject(v1.ReasonPrimaryNotRunning, why, append(i.moveRemedies(samples), inspect)...)
 	case reprotect && i.LacksStandby(samples):
@@ -128,7 +128,7 @@ func (i Instance) checkRelease(spec v1.DisasterOperationSpec, samples drift.Samp
 
 // onlyLacksSecondary reports whether all would be well if the secondary had workloads.
 func (i Instance) onlyLacksSecondary(samples drift.Samples) bool {
-	return i.FSMState != v1.StateFailed && samples.Of(i.PrimaryCluster).Role() == drift.Active && i.LacksStandby(samples)
+	return i.FSMState != v1.StateFailed && samples.Of(i.PrimaryCluster).InService() && i.LacksStandby(samples)
 }
 
 func (i Instance) whyNoSecondary() string {

@@ -10,6 +10,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Instance is all that the rules know of an instance. It is a value: no rule changes its argument.
@@ -26,13 +27,16 @@ type Instance struct {
 	// Mode is spec.mode, or Warn while an override stands.
 	Mode v1.Mode
 	Sync v1.Sync
+	// Kinds is nil for the default ones.
+	Kinds workload.Set
 	// Pinned is set when the lock is not the rules' to lift, whatever the samples say.
 	Pinned bool
 }
 
-// Of reads an instance for the rules, leaving its override aside.
+// Of reads an instance for the rules, leaving its override and its WorkloadKinds aside.
 func Of(di *v1.DisasterInstance) Instance {
 	i := Instance{Record: di.Status.Record, Lineage: di.Status.Lineage, Unstarted: di.Status.Unstarted, Namespace: di.Namespace, Name: di.Name, Mode: di.Spec.Mode}
+	i.Kinds = workload.Choose(di.Spec.Kinds, workload.Unknown)
 	if di.Spec.Sync != nil {
 		i.Sync = *di.Spec.Sync
 	}

@@ -37,7 +37,12 @@ func (i Instance) ToRun(spec v1.DisasterOperationSpec, samples drift.Samples) []
 	if i.followsPrimary(spec, samples) {
 		return merged(i.leftOnBase(spec, samples), i.Unstarted, samples.Of(i.PrimaryCluster).Running())
 	}
-	return merged(samples.Of(i.Other(i.Target(spec))).Running(), i.Inventory(samples))
+	var leaving []v1.Workload
+	// A trigger that is live on a side at rest says nothing of what is wanted.
+	if other := samples.Of(i.Other(i.Target(spec))); other.Role() == drift.Active {
+		leaving = other.Running()
+	}
+	return merged(leaving, i.Inventory(samples))
 }
 
 // leftOnBase returns, for a move back, what driftguard stopped on the base cluster and the primary has since lost.
@@ -46,19 +51,19 @@ func (i Instance) leftOnBase(spec v1.DisasterOperationSpec, samples drift.Sample
 		return nil
 	}
 	lost := without(i.Inventory(samples), sets.New(drift.Refs(samples.Of(i.PrimaryCluster).Workloads)...))
-	return samples.Of(i.BaseCluster).Raises(drift.Counts(lost))
+	return samples.Of(i.BaseCluster).Starts(lost)
 }
 
 func (i Instance) followsPrimary(spec v1.DisasterOperationSpec, samples drift.Samples) bool {
 	to := i.Target(spec)
-	restores := spec.OperationType == v1.OperationRepair && samples.Of(to).Role() != drift.Active
+	restores := spec.OperationType == v1.OperationRepair && to != i.PrimaryCluster && samples.Of(to).Role() != drift.Active
 	suspect := i.PrimaryReplaced && to != i.PrimaryCluster
-	return samples.Of(i.PrimaryCluster).Role() == drift.Active && !restores && !suspect
+	return samples.Of(i.PrimaryCluster).InService() && !restores && !suspect
 }
 
 // LacksStandby reports whether the secondary was read, and has no workloads, or none of those that the primary runs.
 func (i Instance) LacksStandby(samples drift.Samples) bool {
-	running, secondary := samples.Of(i.PrimaryCluster).Running(), samples.Of(i.SecondaryCluster)
+	running, secondary := drift.Proper(samples.Of(i.PrimaryCluster).Running()), samples.Of(i.SecondaryCluster)
 	if secondary.Role() != drift.Standby || len(running) == 0 {
 		return secondary.Empty()
 	}
@@ -80,7 +85,7 @@ func (i Instance) trackUnstarted(samples drift.Samples) Instance {
 		return i
 	}
 	primary := samples.Of(i.PrimaryCluster)
-	settled := sets.New(drift.Refs(primary.Running())...).Insert(primary.Outside...)
+	settled := primary.Started().Insert(primary.Outside...)
 	if i.seesBoth(samples) {
 		settled = settled.Union(inNeither(drift.Refs(i.Unstarted), samples))
 	}
@@ -108,9 +113,9 @@ func inNeither(refs []v1.WorkloadRef, samples drift.Samples) sets.Set[v1.Workloa
 
 // merged returns the workloads of all the lists, in order. Of two counts for one, the later wins.
 func merged(lists ...[]v1.Workload) (all []v1.Workload) {
-	counts := drift.Counts(slices.Concat(lists...))
-	for _, ref := range slices.SortedFunc(maps.Keys(counts), drift.Compare) {
-		all = append(all, v1.Workload{WorkloadRef: ref, Replicas: counts[ref]})
+	index := drift.ByRef(slices.Concat(lists...))
+	for _, ref := range slices.SortedFunc(maps.Keys(index), drift.Compare) {
+		all = append(all, index[ref])
 	}
 	return all
 }

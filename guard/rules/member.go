@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -13,6 +14,10 @@ type Transition struct {
 	Cluster  v1.ClusterName
 	Workload v1.WorkloadRef
 	Old, New int32
+	// Trigger is set if the workload only starts other things.
+	Trigger bool
+	// Owner is the covered object that owns or drives the workload, if there is one.
+	Owner v1.WorkloadRef
 	// Create is set when the workload is being created.
 	Create bool
 	// Delete is set when a workload in scope is being deleted.
@@ -32,13 +37,13 @@ func Routine(i Instance, t Transition) bool {
 
 // Write decides on a write to a workload.
 func Write(i Instance, t Transition, samples drift.Samples) Decision {
-	if i.Invalid() || Routine(i, t) {
+	if i.Invalid() || Routine(i, t) || leftToOwner(t, samples) {
 		return Decision{}
 	}
 	i = i.Observe(samples)
 	d := i.checkWrite(t, samples)
 	if d.Answer != Admit && t.Create && t.Cluster == i.SecondaryCluster {
-		d.Why += "; create it with replicas: 0, and a move will start it"
+		d.Why += fmt.Sprintf("; create it with %s, and a move will start it", i.stopField(t.Workload.Kind))
 	}
 	if d.Reason != v1.ReasonStopsPrimary {
 		d.Remedies = i.carefully(d.Remedies, samples)
@@ -54,6 +59,18 @@ func Write(i Instance, t Transition, samples drift.Samples) Decision {
 		return warn(v1.ReasonDeletesClaims, why)
 	}
 	return d
+}
+
+// leftToOwner lets an operator follow its object, in mid-move too. Waking what a stopped object owns is judged like any waking.
+func leftToOwner(t Transition, samples drift.Samples) bool {
+	return t.Owner != v1.WorkloadRef{} && (t.Old > 0 || t.New == 0 || samples.Of(t.Cluster).Started().Has(t.Owner))
+}
+
+func (i Instance) stopField(name v1.Kind) string {
+	if kind := i.Kinds.Named(name); kind != nil && !kind.Scale {
+		return kind.Stop.String()
+	}
+	return "replicas: 0"
 }
 
 // checkWrite is the member's admission table.
@@ -94,13 +111,17 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 }
 
 // lastRunning takes an unreadable cluster's workload for the last one: it cannot be shown otherwise.
+// A trigger is the last one only if all that is left idles under it.
 func lastRunning(t Transition, samples drift.Samples) bool {
-	for _, w := range samples.Of(t.Cluster).Running() {
-		if w.WorkloadRef != t.Workload && !slices.Contains(t.Stopping, w.WorkloadRef) {
-			return false
-		}
+	sample, zeroes := samples.Of(t.Cluster), []v1.Workload{{WorkloadRef: t.Workload}}
+	for _, ref := range t.Stopping {
+		zeroes = append(zeroes, v1.Workload{WorkloadRef: ref})
 	}
-	return true
+	after := sample.After(zeroes)
+	if t.Delete {
+		after.Workloads = slices.DeleteFunc(after.Workloads, func(w v1.Workload) bool { return w.WorkloadRef == t.Workload })
+	}
+	return !after.InService() && (!t.Trigger || slices.Contains(slices.Collect(maps.Values(sample.Wakers)), t.Workload))
 }
 
 // FailsClosed reports whether writes on a cluster must be refused while the webhook is down.

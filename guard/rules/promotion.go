@@ -18,7 +18,7 @@ func promotionOn(sample drift.Sample) *memory.Promotion {
 // stands reports whether a side's promotion can still be adopted: no move has followed it, and that side runs.
 func (i Instance) stands(side drift.Sample) bool {
 	promotion := promotionOn(side)
-	return promotion != nil && i.Lineage.LastMove <= promotion.Supersedes && side.Role() == drift.Active
+	return promotion != nil && i.Lineage.LastMove <= promotion.Supersedes && side.InService()
 }
 
 // adopt makes a promoted secondary the primary once its workloads are ready, and fences the other side.
@@ -31,12 +31,11 @@ func (i Instance) adopt(samples drift.Samples) Instance {
 	if !i.stands(secondary) {
 		return i
 	}
-	promotion, counts := promotionOn(secondary), drift.Counts(secondary.Workloads)
+	promotion, counts, up := promotionOn(secondary), drift.Counts(secondary.Workloads), secondary.Started().Has
 	down := func(ref v1.WorkloadRef) bool {
-		replicas, exists := counts[ref]
-		return exists && replicas == 0 || slices.Contains(secondary.Unready, ref)
+		_, exists := counts[ref]
+		return exists && !up(ref) || slices.Contains(secondary.Unready, ref)
 	}
-	up := func(ref v1.WorkloadRef) bool { return counts[ref] > 0 }
 	if slices.ContainsFunc(promotion.Workloads, down) || !slices.ContainsFunc(promotion.Workloads, up) {
 		i.PromotedCluster = i.SecondaryCluster
 		return i

@@ -19,6 +19,8 @@ type Remedy struct {
 	// Start are workloads to scale up on the primary, and Create is one that the primary lacks.
 	Start  *Batch
 	Create *v1.Workload
+	// Stop are triggers to stop on the secondary.
+	Stop *Batch
 	// BuildOn is a secondary that has no workloads, and Reach a member that cannot be read.
 	BuildOn, Reach v1.ClusterName
 }
@@ -49,7 +51,7 @@ func (i Instance) Remedies(samples drift.Samples) []Remedy {
 		return append([]Remedy{{RaiseOn: i.PrimaryCluster}}, i.repairs(samples, i.SecondaryCluster)...)
 	case i.Locked():
 		return append(i.repairs(samples, i.Clusters()...), override)
-	case i.FSMState == v1.StatePending && primary.Role() == drift.Active && (secondary.Err != nil || i.LacksStandby(samples)):
+	case i.FSMState == v1.StatePending && primary.InService() && (secondary.Err != nil || i.LacksStandby(samples)):
 		// No repair would make it Protected.
 		return append(i.secondaryRemedies(samples), inspect)
 	case i.Steady() && i.Verdict(samples).Reason != v1.ReasonBothActiveObserved:
@@ -72,9 +74,9 @@ func (i Instance) RemediesToShow(samples drift.Samples) []Remedy {
 		return i.carefully(remedies, samples)
 	}
 
-	remedies = slices.Concat(i.startRemedies(samples), i.secondaryRemedies(samples))
+	remedies = slices.Concat(i.startRemedies(samples), i.stopRemedies(samples), i.secondaryRemedies(samples))
 	primary := samples.Of(i.PrimaryCluster)
-	if i.FSMState != v1.StateProtected || i.SyncHeld() || primary.Role() != drift.Active {
+	if i.FSMState != v1.StateProtected || i.SyncHeld() || !primary.InService() {
 		remedies = append(remedies, i.offeredRemedies(samples)...)
 	}
 	if primary.Err != nil {
@@ -138,13 +140,13 @@ func (i Instance) canRun(move v1.DisasterOperationSpec, samples drift.Samples) b
 	if target.Role() != drift.Standby || !known && !i.followsPrimary(move, samples) {
 		return target.Role() != drift.Unknown
 	}
-	return len(target.Raises(drift.Counts(i.ToRun(move, samples)))) > 0
+	return target.After(i.ToRun(move, samples)).InService()
 }
 
 // offeredRemedies returns the operations that the state offers, each in a form that would be admitted now.
 func (i Instance) offeredRemedies(samples drift.Samples) []Remedy {
 	types := slices.DeleteFunc(i.Available(), func(t v1.OperationType) bool { return t.IsSync() || t == v1.OperationPause })
-	if slices.Contains(types, v1.OperationResume) && samples.Of(i.PrimaryCluster).Role() == drift.Active {
+	if slices.Contains(types, v1.OperationResume) && samples.Of(i.PrimaryCluster).InService() {
 		// Nobody is told first to stop a primary that serves.
 		types = []v1.OperationType{v1.OperationResume, v1.OperationFailover}
 	}

@@ -19,15 +19,16 @@ type shortfall struct {
 
 func (i Instance) shortfall(samples drift.Samples) (s shortfall) {
 	primary := samples.Of(i.PrimaryCluster)
-	counts, down, owed := drift.Counts(primary.Workloads), sets.New(primary.Down...), drift.Counts(i.Unstarted)
+	started, down, owed := primary.Started(), sets.New(primary.Down...), drift.Counts(i.Unstarted)
 	for _, w := range i.Inventory(samples) {
 		switch {
 		case down.Has(w.WorkloadRef):
 			s.unready = append(s.unready, w)
-		case counts[w.WorkloadRef] > 0:
+		case started.Has(w.WorkloadRef):
 		case owed[w.WorkloadRef] > 0:
 			s.unstarted = append(s.unstarted, w)
-		default:
+		case !w.Trigger:
+			// Somebody who suspends a trigger takes no pod away.
 			s.stopped = append(s.stopped, w)
 		}
 	}
@@ -50,7 +51,7 @@ func (i Instance) Serving(samples drift.Samples) metav1.Condition {
 	s := i.shortfall(samples)
 	_, known := samples.Remembered()
 	switch {
-	case primary.Role() != drift.Active:
+	case !primary.InService():
 		return condition(metav1.ConditionFalse, v1.ReasonNothingRuns, "%s", strings.TrimSuffix(fmt.Sprintf("nothing runs on %s; %s", name, s.describe(name)), "; "))
 	case len(s.unstarted) > 0:
 		return condition(metav1.ConditionFalse, v1.ReasonNotStarted, "%s", s.describe(name))
@@ -63,7 +64,20 @@ func (i Instance) Serving(samples drift.Samples) metav1.Condition {
 	case !known:
 		return condition(metav1.ConditionUnknown, v1.ReasonCheckFailed, "what runs on %s has ready pods, but the remembered replicas have not been read", name)
 	}
-	return condition(metav1.ConditionTrue, v1.ReasonServing, "every workload of the inventory has a ready pod on %s", name)
+	return condition(metav1.ConditionTrue, v1.ReasonServing, "every workload of the inventory has a ready pod on %s%s", name, i.takenOnTrust(primary))
+}
+
+// takenOnTrust names what counts as serving with no pod seen.
+func (i Instance) takenOnTrust(primary drift.Sample) (clauses string) {
+	if idle := primary.Idle(); len(idle) > 0 {
+		clauses += ", or idles at zero: " + List(idle)
+	}
+	for _, kind := range i.Kinds {
+		if kind.Spec != nil && kind.Spec.Ready == "" && !kind.Trigger {
+			clauses += fmt.Sprintf("; WorkloadKind %s has no spec.ready, so its objects count once they are started", kind.Alias)
+		}
+	}
+	return clauses
 }
 
 func (s shortfall) describe(cluster v1.ClusterName) string {
@@ -81,17 +95,17 @@ func (s shortfall) describe(cluster v1.ClusterName) string {
 
 // startRemedies start the workloads of the inventory that a running primary does not run.
 func (i Instance) startRemedies(samples drift.Samples) (remedies []Remedy) {
-	// These bound the size of a status.
-	const mostStarts, mostCreates = 50, 3
+	// This bounds the size of a status.
+	const mostCreates = 3
 	primary := samples.Of(i.PrimaryCluster)
 	// On a replaced primary they would start with no data, and the secondary's are not obsolete.
-	if primary.Role() != drift.Active || i.PrimaryReplaced && i.SyncHeld() {
+	if !primary.InService() || i.PrimaryReplaced && i.SyncHeld() {
 		return nil
 	}
 	s, present := i.shortfall(samples), sets.New(drift.Refs(primary.Workloads)...)
 	for _, wanted := range [][]v1.Workload{s.unstarted, s.stopped} {
-		if starts := primary.Raises(drift.Counts(wanted)); len(starts) > 0 {
-			remedies = append(remedies, Remedy{Start: &Batch{starts[:min(len(starts), mostStarts)]}})
+		if starts := primary.Starts(wanted); len(starts) > 0 {
+			remedies = append(remedies, Remedy{Start: batchOf(starts)})
 		}
 		absent := without(wanted, present)
 		for _, w := range absent[:min(len(absent), mostCreates)] {
@@ -99,28 +113,4 @@ func (i Instance) startRemedies(samples drift.Samples) (remedies []Remedy) {
 		}
 	}
 	return remedies
-}
-
-// Batch is workloads to scale by hand.
-type Batch struct{ Workloads []v1.Workload }
-
-// Commands has one for each namespace and count. It takes the cluster's name for that of its context.
-func (b Batch) Commands(cluster v1.ClusterName) (commands []string) {
-	type group struct {
-		namespace string
-		replicas  int32
-	}
-	var groups []group
-	names := map[group][]string{}
-	for _, w := range b.Workloads {
-		g := group{w.Namespace, w.Replicas}
-		if names[g] == nil {
-			groups = append(groups, g)
-		}
-		names[g] = append(names[g], strings.ToLower(string(w.Kind))+"/"+w.Name)
-	}
-	for _, g := range groups {
-		commands = append(commands, fmt.Sprintf("kubectl --context %s -n %s scale %s --replicas=%d", cluster, g.namespace, strings.Join(names[g], " "), g.replicas))
-	}
-	return commands
 }

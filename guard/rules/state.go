@@ -56,7 +56,7 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 		i.SecondaryHasRun = true
 	}
 	i = i.track(samples.Of(i.PrimaryCluster)).trackUnstarted(samples)
-	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && fenced.Role() != drift.Active {
+	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && !fenced.Live() {
 		i.FencedCluster = ""
 	}
 
@@ -86,7 +86,7 @@ func (i Instance) track(primary drift.Sample) Instance {
 	if primary.Err != nil || primary.Namespaces == nil {
 		return i
 	}
-	if last := i.Lineage.Footprint; last != nil && primary.Replaces(last) || last == nil && i.Steady() && len(primary.Workloads) == 0 {
+	if last := i.Lineage.Footprint; last != nil && primary.Replaces(last) || last == nil && i.Steady() && primary.Empty() {
 		i.PrimaryReplaced = true
 	}
 	i.Lineage.Footprint = primary.Footprint()

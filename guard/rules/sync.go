@@ -62,7 +62,7 @@ func Sync(i Instance, samples drift.Samples) Decision {
 		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples), append(i.Remedies(samples), inspect)...)
 	case i.FSMState != v1.StateProtected:
 		return reject(v1.ReasonNotAvailable, fmt.Sprintf("%s is %s, and sync runs only in Protected", i, i.FSMState), inspect)
-	case samples.Of(i.PrimaryCluster).Role() != drift.Active && !i.SyncHeld():
+	case !samples.Of(i.PrimaryCluster).InService() && !i.SyncHeld():
 		return reject(v1.ReasonMemberUnreadable, fmt.Sprintf("%s, the primary of %s, is not known to be running", i.PrimaryCluster, i), inspect)
 	}
 	return FinalSync(i, samples)
@@ -84,6 +84,10 @@ func FinalSync(i Instance, samples drift.Samples) Decision {
 		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.carefully(i.moveRemedies(samples), samples), inspect)...)
 	case i.SyncHeld():
 		return reject(v1.ReasonSyncHeld, i.WhyHeld(), inspect)
+	case len(pods) > 0 && secondary.Live():
+		// No wait would help, as more can follow.
+		why := fmt.Sprintf("%s, the secondary of %s, has %s, and the live trigger(s) %s", i.SecondaryCluster, i, List(pods), List(drift.Refs(secondary.Running())))
+		return reject(v1.ReasonSecondaryNotStopped, why, i.stopRemedies(samples)...)
 	case len(pods) > 0:
 		return reject(v1.ReasonSecondaryStopping, fmt.Sprintf("%s, the secondary of %s, still has %s", i.SecondaryCluster, i, List(pods)), inspect)
 	}

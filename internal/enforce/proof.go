@@ -8,9 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/intercept"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // NotEnforcing returns an Enforcing condition that is False.
@@ -34,11 +36,21 @@ func isTrue(c metav1.Condition) bool { return c.Status == metav1.ConditionTrue }
 type proof struct {
 	result     metav1.Condition
 	namespaces sets.Set[string]
+	// extras has those of each further kind, by its key.
+	extras map[string]sets.Set[string]
+}
+
+func (p proof) covers(scope drift.Scope) bool {
+	return p.namespaces.HasAll(scope.Namespaces...) &&
+		!slices.ContainsFunc(scope.Kinds.Extra(), func(kind *workload.Kind) bool { return !p.extras[kind.Key()].HasAll(scope.Namespaces...) })
 }
 
 // prove records a probe's result, and returns the one to show.
 func (e *Enforcer) prove(name v1.ClusterName, p intercept.Plan, result metav1.Condition) metav1.Condition {
-	next := proof{result: result, namespaces: p.Open.Namespaces.Union(p.Closed.Namespaces)}
+	next := proof{result: result, namespaces: p.Open.Namespaces.Union(p.Closed.Namespaces), extras: map[string]sets.Set[string]{}}
+	for _, extra := range p.Extras {
+		next.extras[extra.Kind.Key()] = extra.Open.Namespaces.Union(extra.Closed.Namespaces)
+	}
 	e.mu.Lock()
 	last := e.proofs[name]
 	if result.Reason == last.result.Reason && result.Reason != string(v1.ReasonNotConnected) {
@@ -52,7 +64,11 @@ func (e *Enforcer) prove(name v1.ClusterName, p intercept.Plan, result metav1.Co
 		e.Changes.Publish(member.Change{Cluster: name, Kind: member.HealthChanged})
 		return next.result
 	}
-	for namespace := range next.namespaces.Difference(last.namespaces) {
+	added := next.namespaces.Difference(last.namespaces)
+	for key, namespaces := range next.extras {
+		added = added.Union(namespaces.Difference(last.extras[key]))
+	}
+	for namespace := range added {
 		e.Changes.Publish(member.Change{Cluster: name, Kind: member.NamespaceChanged, Namespace: namespace})
 	}
 	return next.result
@@ -77,6 +93,9 @@ func (e *Enforcer) Probed(name v1.ClusterName) (metav1.Condition, bool) {
 func (e *Enforcer) Condition(entry *fleet.Entry) (metav1.Condition, bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
+	if err := entry.Scope.Kinds.Check(); err != nil {
+		return NotEnforcing(v1.ReasonInvalidSpec, "%v", err), true
+	}
 	namespaces := entry.Scope.Namespaces
 	for _, name := range entry.Instance.Clusters() {
 		m := e.Pool.Get(name)
@@ -91,7 +110,7 @@ func (e *Enforcer) Condition(entry *fleet.Entry) (metav1.Condition, bool) {
 			return NotEnforcing(v1.Reason(p.result.Reason), "%s: %s", name, p.result.Message), true
 		case overridden >= 0:
 			return NotEnforcing(v1.ReasonLocalOverride, "the namespace %s on %s has the label %s=true", namespaces[overridden], name, v1.LabelOverride), true
-		case !p.namespaces.HasAll(namespaces...):
+		case !p.covers(entry.Scope):
 			return NotEnforcing(v1.ReasonConnecting, "the webhook configuration of %s is being updated", name), true
 		}
 	}

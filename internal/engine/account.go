@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
@@ -21,17 +22,18 @@ func (t *turn) waitReady() result {
 	if r := t.checkTarget(); !r.passed() {
 		return r
 	}
-	counts := drift.Counts(target.Workloads)
-	if zeroed := slices.DeleteFunc(toRun(move), func(ref v1.WorkloadRef) bool { return counts[ref] > 0 }); len(zeroed) > 0 {
+	// The triggers are still to come.
+	final := target.After(drift.Triggers(move.Raise))
+	if zeroed := slices.DeleteFunc(toRun(move), final.Started().Has); len(zeroed) > 0 {
 		return failed(v1.ReasonWorkloadsGone, "%s was to run on %s, but is at zero", rules.List(zeroed), move.To)
 	}
-	if target.Role() != drift.Active {
+	if !final.InService() {
 		return failed(v1.ReasonWorkloadsGone, "nothing is running on %s any more", move.To)
 	}
 	if len(target.Unready) > 0 {
 		return waiting("waiting for %d workload(s) on %s to be ready: %s", len(target.Unready), move.To, rules.List(progress(target)))
 	}
-	return done("%d workload(s) are ready on %s", len(target.Running()), move.To)
+	return done("%d workload(s) are ready on %s", len(drift.Proper(target.Running())), move.To)
 }
 
 // progress words how far each unready workload has got, and what holds it up.
@@ -39,13 +41,40 @@ func progress(target drift.Sample) (lines []string) {
 	counts, troubles := drift.Counts(target.Workloads), target.Troubles(target.Unready)
 	for _, ref := range target.Unready {
 		p := target.Progress[ref]
-		line := fmt.Sprintf("%s %d/%d", ref, p.Ready, counts[ref])
-		if cause := cmp.Or(p.Failure, troubles[ref]); cause != "" {
-			line += fmt.Sprintf(" (%.300s)", strings.Join(strings.Fields(cause), " "))
-		}
-		lines = append(lines, line)
+		lines = append(lines, fmt.Sprintf("%s %d/%d%s", ref, p.Ready, counts[ref], aside(cmp.Or(p.Failure, troubles[ref]))))
 	}
 	return lines
+}
+
+func withCauses(sample drift.Sample, refs []v1.WorkloadRef) (lines []string) {
+	for _, ref := range refs {
+		lines = append(lines, ref.String()+aside(sample.Progress[ref].Failure))
+	}
+	return lines
+}
+
+func aside(cause string) string {
+	if cause == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (%.300s)", strings.Join(strings.Fields(cause), " "))
+}
+
+// nameLeftovers says what still runs on the side that was left. A fence speaks for one that cannot be read.
+func (t *turn) nameLeftovers() {
+	status, from, found := &t.op.Status, t.move().From, t.seen.Leftovers
+	if found == nil {
+		return
+	}
+	if found.Err != nil {
+		status.Message += fmt.Sprintf("; what else runs on %s is not known%s", from, aside(found.Err.Error()))
+	}
+	if running := found.Value.Running; len(running) > 0 {
+		status.Message += fmt.Sprintf("; still running on %s: %s", from, rules.List(running))
+	}
+	if unseen := found.Value.Unseen; len(unseen) > 0 {
+		status.Message += fmt.Sprintf("; these kinds could not be listed on %s: %s", from, rules.List(unseen))
+	}
 }
 
 // account names what a move that has taken effect leaves not running.
@@ -61,12 +90,12 @@ func (t *turn) account() {
 	if t.leaving().Empty() {
 		status.Message += fmt.Sprintf("; %s has no workloads, so there is no standby", move.From)
 	}
+	t.nameLeftovers()
 	if target.Err != nil {
 		t.accountUnseen()
 		return
 	}
-	counts := drift.Counts(target.Workloads)
-	status.Unstarted = slices.DeleteFunc(drift.Refs(move.Raise), func(ref v1.WorkloadRef) bool { return counts[ref] > 0 })
+	status.Unstarted = slices.DeleteFunc(drift.Refs(move.Raise), target.Started().Has)
 	if len(status.Unstarted) == 0 {
 		return
 	}
@@ -77,8 +106,8 @@ func (t *turn) account() {
 	if absent := missing(slices.Clone(status.Unstarted), target); len(absent) > 0 {
 		status.Message += fmt.Sprintf("; not started, as %s lacks them: %s", move.To, rules.List(absent))
 	}
-	if stopped := toRaise(move, target); len(stopped) > 0 {
-		status.Message += fmt.Sprintf("; not started, and at zero on %s: %s", move.To, rules.List(drift.Refs(stopped)))
+	if stopped := slices.DeleteFunc(drift.Refs(toRaise(move, target)), target.Started().Has); len(stopped) > 0 {
+		status.Message += fmt.Sprintf("; not started, and at zero on %s: %s", move.To, rules.List(stopped))
 	}
 	status.Message += ". The next move starts them. To start them now, see: " + rules.Remedy{}.Command(t.Instance)
 }
@@ -86,11 +115,15 @@ func (t *turn) account() {
 // accountUnseen goes by the steps, for a target that does not answer.
 func (t *turn) accountUnseen() {
 	status, move := &t.op.Status, t.move()
-	raised := slices.ContainsFunc(status.Steps, func(s v1.Step) bool { return s.Name == v1.StepScaleUp && s.State == v1.Completed })
-	if !raised {
-		status.Unstarted = drift.Refs(move.Raise)
-	} else if move.Found != nil {
-		status.Unstarted = move.Found.Absent
+	completed := func(name v1.StepName) bool {
+		return slices.ContainsFunc(status.Steps, func(s v1.Step) bool { return s.Name == name && s.State == v1.Completed })
+	}
+	absent := sets.New(ptr.Deref(move.Found, v1.Found{}).Absent...)
+	status.Unstarted = nil
+	for _, w := range move.Raise {
+		if !completed(v1.StepScaleUp) || w.Trigger && !completed(v1.StepStartTriggers) || absent.Has(w.WorkloadRef) {
+			status.Unstarted = append(status.Unstarted, w.WorkloadRef)
+		}
 	}
 	if len(status.Unstarted) > 0 {
 		status.Reason = cmp.Or(status.Reason, v1.ReasonPartial)
@@ -103,6 +136,7 @@ func (t *turn) accountUnseen() {
 func idle(instance rules.Instance, move *v1.Move, samples drift.Samples) []v1.WorkloadRef {
 	target := samples.Of(move.To)
 	refs := sets.New(drift.Refs(target.Workloads)...).Delete(drift.Refs(samples.Of(move.From).Workloads)...)
-	refs.Insert(drift.Refs(instance.Inventory(samples))...).Delete(drift.Refs(slices.Concat(move.Raise, target.Running()))...)
+	refs.Insert(drift.Refs(instance.Inventory(samples))...).Delete(drift.Refs(move.Raise)...)
+	refs = refs.Difference(target.After(move.Raise).Started())
 	return slices.SortedFunc(maps.Keys(refs), drift.Compare)
 }

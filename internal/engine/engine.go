@@ -31,12 +31,26 @@ type Observation struct {
 	Began, Now time.Time
 
 	Samples   drift.Samples
-	Scaled    map[v1.ClusterName]error
+	Scaled    map[batch]error
 	Persisted bool
 	Schedule  *Answer[[]string]
 	Jobs      map[string]Answer[JobState]
 	Started   map[string]error
 	Obstacles *Answer[[]v1.Finding]
+	Leftovers *Answer[Leftovers]
+}
+
+// batch names a Scale. A turn has at most one for a cluster's triggers, and one for its other workloads.
+type batch struct {
+	cluster  v1.ClusterName
+	triggers bool
+}
+
+// Leftovers is what runs in an instance's namespaces in one cluster, covered or not.
+type Leftovers struct {
+	Running []v1.WorkloadRef
+	// Unseen are the kinds that could not be listed.
+	Unseen []v1.Kind
 }
 
 // Answer is the result of an action.
@@ -71,11 +85,15 @@ type (
 		// PodsOn is the cluster whose pods are read, if any.
 		PodsOn v1.ClusterName
 	}
-	// Scale sets counts in one member.
+	// Scale stops or starts workloads in one member. Either all of them are triggers, or none is.
 	Scale struct {
 		Cluster   v1.ClusterName
 		Workloads []v1.Workload
+		// MadeUntil is the time up to which the triggers must leave their runs out, as the other side may have made them.
+		MadeUntil time.Time
 	}
+	// Survey looks for all that runs in the instance's namespaces in one member.
+	Survey struct{ Cluster v1.ClusterName }
 	// Persist copies the record to those of the clusters that answer. It waits for no other.
 	Persist struct{ Clusters []v1.ClusterName }
 	// Schedule lets the named CronJobs and one operation's Jobs run, and stops all the
@@ -108,6 +126,7 @@ type (
 
 func (Sample) isAction()         {}
 func (Scale) isAction()          {}
+func (Survey) isAction()         {}
 func (Persist) isAction()        {}
 func (Schedule) isAction()       {}
 func (ReadJob) isAction()        {}

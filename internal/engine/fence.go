@@ -12,7 +12,7 @@ import (
 // NextFence returns the next action toward zeroing a cluster that a forced move or a promotion left running.
 func NextFence(state State, seen Observation) Action {
 	fenced := state.Instance.FencedCluster
-	if fenced == "" {
+	if fenced == "" || state.restores(fenced) {
 		return ReportFence{}
 	}
 	if seen.Samples == nil {
@@ -23,7 +23,7 @@ func NextFence(state State, seen Observation) Action {
 		return ReportFence{}
 	}
 	noted := notedForLater(state.Instance, seen.Samples, safe)
-	action, err := seen.scale(fenced, zeroes(noted))
+	action, err := seen.scale(stops(fenced, noted)...)
 	if action != nil {
 		return action
 	}
@@ -37,11 +37,18 @@ func NextFence(state State, seen Observation) Action {
 	return ReportFence{Done: message}
 }
 
+// restores reports whether a move is rolling back to a cluster. Its fence is about to be dropped, and must not undo that.
+func (s State) restores(cluster v1.ClusterName) bool {
+	return slices.ContainsFunc(s.Operations, func(op *v1.DisasterOperation) bool {
+		return s.holds(op.UID) && op.Status.Began(v1.StepRollback) && op.Status.Outcome != v1.OutcomeBroken && op.Status.Move.From == cluster
+	})
+}
+
 // notedForLater returns the workloads that can be stopped without being forgotten. The instance notes the rest at its next turn.
-func notedForLater(i rules.Instance, samples drift.Samples, refs []v1.WorkloadRef) []v1.WorkloadRef {
+func notedForLater(i rules.Instance, samples drift.Samples, workloads []v1.Workload) []v1.Workload {
 	if i.Invalid() {
-		return refs
+		return workloads
 	}
-	known := drift.Counts(slices.Concat(i.Unstarted, samples.Of(i.Other(i.FencedCluster)).Running()))
-	return slices.DeleteFunc(slices.Clone(refs), func(ref v1.WorkloadRef) bool { return known[ref] == 0 })
+	known := samples.Of(i.Other(i.FencedCluster)).Started().Insert(drift.Refs(i.Unstarted)...)
+	return slices.DeleteFunc(slices.Clone(workloads), func(w v1.Workload) bool { return !known.Has(w.WorkloadRef) })
 }

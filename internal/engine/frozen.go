@@ -54,7 +54,7 @@ func toRun(move *v1.Move) []v1.WorkloadRef {
 
 // toRaise returns those of the plan's workloads that are at zero on the target, with their counts.
 func toRaise(move *v1.Move, target drift.Sample) []v1.Workload {
-	return target.Raises(drift.Counts(move.Raise))
+	return target.Starts(move.Raise)
 }
 
 func unplanned(move *v1.Move, workloads []v1.Workload) []v1.Workload {
@@ -85,7 +85,7 @@ func (t *turn) checkTarget() result {
 	if gone := missing(toRun(move), target); len(gone) > 0 {
 		return failed(v1.ReasonWorkloadsGone, "%s no longer has %s", move.To, rules.List(gone))
 	}
-	if len(target.Workloads) == 0 {
+	if target.Empty() {
 		return failed(v1.ReasonWorkloadsGone, "%s no longer has any workload in scope", move.To)
 	}
 	return passed

@@ -14,9 +14,9 @@ import (
 
 // inventory is what has run on a primary at rest. The model takes no workload out of both clusters.
 func (m *model) inventory() (workloads []v1.Workload) {
-	for _, ref := range refs {
+	for at, ref := range refs {
 		if replicas := m.remembered[ref]; replicas > 0 {
-			workloads = append(workloads, v1.Workload{WorkloadRef: ref, Replicas: replicas})
+			workloads = append(workloads, v1.Workload{WorkloadRef: ref, Replicas: replicas, Trigger: at == trigger})
 		}
 	}
 	return workloads
@@ -24,7 +24,8 @@ func (m *model) inventory() (workloads []v1.Workload) {
 
 // checkAccount is called when a move takes effect.
 func (m *model) checkAccount(status v1.DisasterOperationStatus) {
-	primary := m.clusters[status.Move.To]
+	primary, left := m.clusters[status.Move.To], m.clusters[status.Move.From]
+	m.require(left.lost || !left.live() && left.pods == [3]int32{} || strings.Contains(status.Message, "still running on"), "a move does not say what it has left running: %s", status.Message)
 	for at, ref := range refs {
 		if primary.lost || primary.replicas[at] > 0 || m.remembered[ref] == 0 && !m.stopped[at] {
 			continue
@@ -51,7 +52,7 @@ func (m *model) checkServing(samples drift.Samples) {
 		if primary.replicas[at] > 0 {
 			m.stopped[at] = false
 		}
-		if m.remembered[ref] > 0 && (primary.replicas[at] == 0 || primary.pods[at] == 0) {
+		if at != trigger && m.remembered[ref] > 0 && (primary.replicas[at] == 0 || primary.pods[at] == 0) {
 			m.require(serving.Status == metav1.ConditionFalse && strings.Contains(serving.Message, ref.String()), "%s has no pod, and Serving says: %s", ref, serving.Message)
 		}
 	}

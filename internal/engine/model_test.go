@@ -20,6 +20,7 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/memory"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 var histories = flag.Uint64("histories", 10_000, "how many seeds the model test plays")
@@ -45,7 +46,7 @@ type model struct {
 	// exposed is a side that was left running beside another by a forced move or a promotion. It is the test's own account.
 	exposed v1.ClusterName
 	// stopped says of each workload whether driftguard has stopped it, and it has not run on a primary at rest since.
-	stopped [2]bool
+	stopped [3]bool
 	// synced holds the operations that have started a Job, and whether the primary had no pods by then.
 	synced map[types.UID]bool
 }
@@ -71,6 +72,7 @@ func TestRandomHistories(t *testing.T) {
 				"failover Applied", "failover Broken", "undo Applied", "repair Applied", "repair Broken", "reprotect Applied",
 				"resume Applied", "rollback", "fenced", "Sync", "FinalSync", "scheduled sync", "crash",
 				"refused scale", "fenced in mid-move", "promotion adopted", "promotion spent", "record recalled", "replaced", "withdrawn", "partial", "left stopped",
+				"trigger started", "trigger left suspended", "trigger fenced", "not aligned", "trigger beside a drift",
 			} {
 				if seen[event] == 0 {
 					t.Errorf("no history had %q", event)
@@ -84,10 +86,10 @@ func TestRandomHistories(t *testing.T) {
 func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	m := &model{
 		t: t, rand: rand.New(rand.NewPCG(seed, 0)), log: []string{fmt.Sprint("seed ", seed)}, seen: seen, now: time.Unix(0, 0),
-		clusters: map[v1.ClusterName]*cluster{"east": {replicas: [2]int32{1, 3}, pods: [2]int32{1, 3}, dirty: true}, "west": {}},
+		clusters: map[v1.ClusterName]*cluster{"east": {replicas: [3]int32{1, 3, 1}, pods: [3]int32{1, 3}, dirty: true}, "west": {}},
 		jobs:     map[jobKey]JobState{}, remembered: map[v1.WorkloadRef]int32{}, synced: map[types.UID]bool{},
 	}
-	m.instance = rules.Instance{Name: "shop", Mode: oneOf(m, v1.ModeEnforce, v1.ModeEnforce, v1.ModeStrict, v1.ModeWarn), Sync: v1.Sync{
+	m.instance = rules.Instance{Name: "shop", Kinds: workload.BuiltIn, Mode: oneOf(m, v1.ModeEnforce, v1.ModeEnforce, v1.ModeStrict, v1.ModeWarn), Sync: v1.Sync{
 		CronJobs:  []v1.SyncCronJob{{Name: "east", FromCluster: "east", Type: v1.SyncData}, {Name: "west", FromCluster: "west", Type: v1.SyncData}},
 		FinalSync: oneOf(m, v1.FinalSyncAfterStop, v1.FinalSyncBeforeStop),
 	}}.Seed(config)
@@ -116,7 +118,7 @@ func (m *model) play() {
 	case n < 4:
 		// One write in three finds the webhook down.
 		replicas, bypass := oneOf[int32](m, 0, 0, 2), m.chance(3)
-		for _, at := range oneOf(m, []int{0}, []int{1}, []int{0, 1}) {
+		for _, at := range oneOf(m, []int{0}, []int{1}, []int{0, 1}, []int{0, 1}, []int{trigger}) {
 			m.scale(name, at, replicas, bypass)
 		}
 	case n < 11:
@@ -159,7 +161,7 @@ func (m *model) mishap(name v1.ClusterName) {
 	c := m.clusters[name]
 	switch m.rand.IntN(9) {
 	case 0, 1:
-		c.refuses = [2]bool{m.chance(2), m.chance(4)}
+		c.refuses = [3]bool{m.chance(2), m.chance(4), m.chance(4)}
 		m.log = append(m.log, fmt.Sprint(name, " refuses ", c.refuses))
 	case 2:
 		c.deletesClaims = m.chance(2)
@@ -189,9 +191,9 @@ func (m *model) promote(name v1.ClusterName) {
 		return
 	}
 	m.log = append(m.log, "promote "+string(name))
-	c.promotion = &memory.Promotion{Supersedes: c.record.Generation, Time: m.now, Workloads: refs}
+	c.promotion = &memory.Promotion{Supersedes: c.record.Generation, Time: m.now, Workloads: refs[:trigger]}
 	c.lacks = false
-	c.replicas, c.dirty = [2]int32{max(c.replicas[0], 1), max(c.replicas[1], 1)}, true
+	c.replicas, c.dirty = [3]int32{max(c.replicas[0], 1), max(c.replicas[1], 1), c.replicas[trigger]}, true
 }
 
 // recreate deletes the instance with its operations, and creates it again.
@@ -209,7 +211,7 @@ func (m *model) recreate() {
 	m.log = append(m.log, "re-create the instance")
 	m.operations = nil
 	clear(m.jobs)
-	m.instance = rules.Instance{Name: "shop", Mode: m.instance.Mode, Sync: m.instance.Sync}.Seed(config)
+	m.instance = rules.Instance{Name: "shop", Kinds: workload.BuiltIn, Mode: m.instance.Mode, Sync: m.instance.Sync}.Seed(config)
 }
 
 func (m *model) keeper() {
@@ -253,7 +255,7 @@ func (m *model) scale(name v1.ClusterName, at int, replicas int32, bypass bool) 
 	if at == 0 && c.lacks {
 		return replicas == 0
 	}
-	t := rules.Transition{Cluster: name, Workload: refs[at], Old: c.replicas[at], New: replicas}
+	t := rules.Transition{Cluster: name, Workload: refs[at], Old: c.replicas[at], New: replicas, Trigger: at == trigger}
 	if bypass && rules.FailsClosed(m.instance, name) || !bypass && rules.Write(m.instance, t, m.sample()).Answer == rules.Reject {
 		return false
 	}
@@ -292,6 +294,9 @@ func (m *model) tick(d time.Duration, jobsEnd JobState) {
 	m.now = m.now.Add(d)
 	for _, c := range m.clusters {
 		c.pods = c.replicas
+		if c.replicas[trigger] > 0 {
+			c.lastRun = m.now
+		}
 	}
 	for key, state := range m.jobs {
 		if state == JobRunning {
@@ -344,7 +349,11 @@ func (m *model) guard() {
 		c.dirty = c.dirty || !c.lost && c.running()
 	}
 	m.checkServing(samples)
+	m.checkTriggersDecideNothing(samples)
 	if !m.instance.Moving() {
+		if !primary.lost && primary.running() && primary.replicas[trigger] == 0 && after.Reason != v1.ReasonOperationFailed && !slices.Contains(drift.Refs(after.Unstarted), refs[trigger]) {
+			delete(m.remembered, refs[trigger])
+		}
 		for _, w := range samples.Of(m.instance.PrimaryCluster).Running() {
 			m.remembered[w.WorkloadRef] = w.Replicas
 		}
@@ -363,7 +372,7 @@ func (m *model) runner(callsBeforeCrash int) {
 		m.seen["crash"]++
 	} else {
 		m.require(err == nil || errors.Is(err, errRefused), "a pass fails: %v", err)
-		m.require(!due || !m.clusters[m.exposed].running(), "%s is not fenced, although both sides run and answer", m.exposed)
+		m.require(!due || !m.clusters[m.exposed].live(), "%s is not fenced, although both sides run and answer", m.exposed)
 		for _, op := range m.operations {
 			target := m.clusters[m.instance.SecondaryCluster]
 			syncing := op.Status.CurrentStep == v1.StepSync || op.Status.CurrentStep == v1.StepFinalSync
@@ -388,7 +397,7 @@ func (m *model) fenceIsDue() bool {
 			return false
 		}
 	}
-	return !m.promotionStands(fenced) && !fenced.lost && !other.lost && other.running() && !fenced.deletesClaims && fenced.refuses == [2]bool{}
+	return !m.promotionStands(fenced) && !fenced.lost && !other.lost && other.running() && !fenced.deletesClaims && fenced.refuses == [3]bool{}
 }
 
 func (m *model) promotionStands(c *cluster) bool {
@@ -409,7 +418,7 @@ func (m *model) settle() {
 // followAdvice brings the members back, and then does what refusals say, whichever of their remedies it is.
 func (m *model) followAdvice() {
 	for _, c := range m.clusters {
-		c.lost, c.refuses, c.deletesClaims, c.lacks = false, [2]bool{}, false, false
+		c.lost, c.refuses, c.deletesClaims, c.lacks = false, [3]bool{}, false, false
 	}
 	for round := 0; ; round++ {
 		m.settle()
@@ -418,7 +427,7 @@ func (m *model) followAdvice() {
 		}
 		m.require(round < 3, "the advice leads nowhere")
 		ways := m.instance.Remedies(m.sample())
-		if len(ways) == 0 && len(m.inventory()) == 0 {
+		if len(ways) == 0 && len(drift.Proper(m.inventory())) == 0 {
 			ways = []rules.Remedy{{Override: true}}
 		}
 		m.require(len(ways) > 0, "there is no advice")

@@ -22,29 +22,36 @@ var (
 	errLost    = errors.New("lost")
 	errRefused = errors.New("refused")
 	errCrashed = errors.New("crashed")
-	refs       = []v1.WorkloadRef{{Namespace: "shop", Name: "db"}, {Namespace: "shop", Name: "web"}}
+	refs       = []v1.WorkloadRef{{Namespace: "shop", Name: "db"}, {Namespace: "shop", Name: "web"}, {Namespace: "shop", Name: "work"}}
 )
+
+// trigger is the place of the last workload, whose pods are its Jobs.
+const trigger = 2
 
 type cluster struct {
 	lost           bool
-	replicas, pods [2]int32
+	replicas, pods [3]int32
 	// dirty is the test's own account of a side that may hold the only copy of some writes.
 	dirty bool
 	// replaced is the test's own account of a primary that has lost its data.
 	replaced bool
 
 	// refuses says of each workload whether a policy keeps driftguard from scaling it.
-	refuses [2]bool
+	refuses [3]bool
 	// deletesClaims is true of the first workload, if set.
 	deletesClaims bool
 	// lacks is set if the cluster does not have the first workload.
-	lacks     bool
+	lacks bool
+	// lastRun is when its trigger last fired.
+	lastRun   time.Time
 	namespace int
 	record    *memory.Record
 	promotion *memory.Promotion
 }
 
-func (c *cluster) running() bool { return c.replicas != [2]int32{} }
+func (c *cluster) running() bool { return c.replicas[0]+c.replicas[1] > 0 }
+
+func (c *cluster) live() bool { return c.replicas != [3]int32{} }
 
 // act spends one of the calls that the manager has left before it crashes.
 func (m *model) act() error {
@@ -74,6 +81,9 @@ func (m *model) Save(_ context.Context, op *v1.DisasterOperation) error {
 	if op.Spec.OperationType.IsMove() && op.Status.Outcome == v1.OutcomeApplied && stored.Status.Outcome == "" {
 		m.checkAccount(op.Status)
 	}
+	if op.Status.Move != nil && stored.Status.Move == nil {
+		m.checkSuspensionHolds(op)
+	}
 	*stored = *op.DeepCopy()
 	if op.Status.Finished() {
 		m.last = op.Status
@@ -99,20 +109,21 @@ func (m *model) Sample(_ context.Context, focus Sample) drift.Samples {
 			Namespaces: map[string]types.UID{"shop": types.UID(string(name) + strconv.Itoa(c.namespace))},
 			Memory:     &memory.Copy{Record: c.record, Promotion: c.promotion},
 			Remembered: &memory.Counts{Workloads: m.inventory()},
+			LastRun:    c.lastRun,
 		}
 		for at, ref := range refs {
 			if at == 0 && c.lacks {
 				continue
 			}
-			if c.replicas[at] > 0 && c.pods[at] == 0 {
+			if c.replicas[at] > 0 && c.pods[at] == 0 && at != trigger {
 				sample.Down = append(sample.Down, ref)
 			}
-			sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: c.replicas[at]})
-			if c.pods[at] < c.replicas[at] {
+			sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: c.replicas[at], Trigger: at == trigger})
+			if c.pods[at] < c.replicas[at] && at != trigger {
 				sample.Unready = append(sample.Unready, ref)
 			}
 			if c.pods[at] > 0 && focus.PodsOn == name {
-				sample.Pods = append(sample.Pods, drift.Pod{Workload: ref})
+				sample.Pods = append(sample.Pods, drift.Pod{Workload: ref, Job: at == trigger})
 			}
 		}
 		if c.deletesClaims {
@@ -147,11 +158,13 @@ func (m *model) Scale(_ context.Context, action Scale) (refusal error) {
 		if w.Replicas == 0 {
 			m.checkZero(name, at)
 			m.stopped[at] = m.stopped[at] || name == m.instance.PrimaryCluster && m.instance.Moving() || name == m.instance.FencedCluster && !m.instance.Moving() && m.clusters[m.instance.Other(name)].replicas[at] == 0
+		} else if at == trigger {
+			m.checkTriggerStart(action)
 		} else {
 			m.checkRaise(name, at)
 		}
 		c.replicas[at] = w.Replicas
-		c.dirty = c.dirty || w.Replicas > 0
+		c.dirty = c.dirty || w.Replicas > 0 && at != trigger
 	}
 	return refusal
 }
@@ -160,8 +173,13 @@ func (m *model) checkZero(name v1.ClusterName, at int) {
 	claim := m.instance.ActiveOperation
 	askedToLeave := claim != nil && claim.Type.IsMove() && claim.ToCluster != name
 	m.require(m.clusters[m.instance.Other(name)].running() || askedToLeave, "driftguard zeroes %s, the only running side, unasked", name)
-	m.require(askedToLeave || !m.promotionStands(m.clusters[name]), "an old fence zeroes %s, which has been promoted since", name)
+	m.require(askedToLeave || !m.promotionStands(m.clusters[name]) || !m.clusters[name].running(), "an old fence zeroes %s, which has been promoted since", name)
 	m.require(at != 0 || !m.clusters[name].deletesClaims, "driftguard deletes the claims on %s", name)
+	if at != trigger {
+		m.checkTriggerStoppedFirst(name)
+	} else if !askedToLeave {
+		m.seen["trigger fenced"]++
+	}
 }
 
 func (m *model) checkRaise(name v1.ClusterName, at int) {
@@ -185,12 +203,24 @@ func (m *model) checkRaise(name v1.ClusterName, at int) {
 	if spec.SkipScaleDownSource {
 		return
 	}
-	m.require(spec.Force || other.lost || other.pods == [2]int32{}, "%s starts beside the pods of %s", name, left)
-	if other.running() {
+	m.require(spec.Force || other.lost || other.pods == [3]int32{}, "%s starts beside the pods of %s", name, left)
+	if other.live() {
 		kept := m.clusters[name].record
 		m.require(m.instance.FencedCluster == left && kept != nil && kept.Fenced == left, "%s starts beside %s with no fence on record", name, left)
+	}
+	if other.running() {
 		m.exposed = left
 	}
+}
+
+func (m *model) Survey(_ context.Context, action Survey) (left Leftovers, _ error) {
+	c := m.clusters[action.Cluster]
+	for at, ref := range refs {
+		if c.replicas[at]+c.pods[at] > 0 {
+			left.Running = append(left.Running, ref)
+		}
+	}
+	return left, nil
 }
 
 func (m *model) CheckReadiness(context.Context, CheckReadiness) []v1.Finding {
@@ -223,7 +253,7 @@ func (m *model) StartJob(_ context.Context, op *v1.DisasterOperation, action Sta
 	m.seen[string(op.Status.CurrentStep)]++
 	m.jobs[jobKey{op.UID, cronJob}] = JobRunning
 	source := m.clusters[v1.ClusterName(cronJob)]
-	m.synced[op.UID] = source.lost || source.pods == [2]int32{}
+	m.synced[op.UID] = source.lost || source.pods == [3]int32{}
 	return nil
 }
 
@@ -232,7 +262,7 @@ func (m *model) syncStarts(from v1.ClusterName) {
 	target := m.clusters[m.instance.Other(from)]
 	m.require(from == m.instance.PrimaryCluster, "sync starts from %s, the secondary", from)
 	m.require(!target.running(), "sync starts toward a running side")
-	m.require(target.pods == [2]int32{}, "sync starts toward a side whose pods are still stopping")
+	m.require(target.pods == [3]int32{}, "sync starts toward a side whose pods are still stopping")
 	m.require(!target.dirty, "sync starts over unsynced writes")
 	m.require(!m.clusters[from].replaced, "sync starts from a primary that has lost its data")
 }

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 )
 
+// maxSkew keeps one wrong time in a status from silencing every trigger.
+const maxSkew = 5 * time.Minute
+
 // scale passes once the counts are set, and tries again after a refusal.
-func (t *turn) scale(cluster v1.ClusterName, workloads []v1.Workload) result {
-	action, err := t.seen.scale(cluster, workloads)
+func (t *turn) scale(scale Scale) result {
+	action, err := t.seen.scale(scale)
 	if action != nil {
 		return need(action)
 	}
@@ -35,8 +39,10 @@ func (t *turn) stop() result {
 	if r := t.planLatecomers(); !r.passed() {
 		return r
 	}
-	if r := t.scale(from, zeroes(safe)); !r.passed() {
-		return r
+	for _, action := range stops(from, safe) {
+		if r := t.scale(action); !r.passed() {
+			return r
+		}
 	}
 	return done("%s is scaled to zero", from)
 }
@@ -51,7 +57,7 @@ func (t *turn) scaleDown() result {
 		if r := t.planLatecomers(); !r.passed() {
 			return r
 		}
-		action, err := t.seen.scale(move.From, zeroes(safe))
+		action, err := t.seen.scale(stops(move.From, safe)...)
 		if action != nil {
 			return need(action)
 		}
@@ -84,15 +90,20 @@ func (t *turn) waitStopped() result {
 	if r := t.stop(); !r.passed() {
 		return r
 	}
+	pods := leaving.PodsOf(slices.Concat(toStop(move), leaving.PodOwners()))
+	if jobs := slices.DeleteFunc(slices.Clone(pods), func(pod drift.Pod) bool { return !pod.Job }); len(jobs) > 0 {
+		return waiting("waiting for %d Job(s) on %s to end: %s. To go on without the first, run: kubectl --context %[2]s -n %[4]s delete job %[5]s --cascade=foreground",
+			len(jobs), move.From, rules.List(jobs), jobs[0].Namespace, jobs[0].Name)
+	}
 	// The status leaves out terminating pods, which still write.
-	if pods := leaving.PodsOf(slices.Concat(toStop(move), leaving.PodOwners())); len(pods) > 0 {
+	if len(pods) > 0 {
 		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
 	}
 	// Until its controller has seen the zero, a workload may be about to get a pod.
 	if len(leaving.Unsettled) > 0 {
-		return waiting("waiting for %d workload(s) on %s to stop: %s", len(leaving.Unsettled), move.From, rules.List(leaving.Unsettled))
+		return waiting("waiting for %d workload(s) on %s to stop: %s", len(leaving.Unsettled), move.From, rules.List(withCauses(leaving, leaving.Unsettled)))
 	}
-	if leaving.Role() == drift.Active {
+	if leaving.Live() {
 		return waiting("%s was running again, and is scaled to zero", move.From)
 	}
 	return done("no pods of the workloads are left on %s", move.From)
@@ -110,7 +121,7 @@ func (t *turn) scaleUp() result {
 	if !t.seen.Persisted {
 		return need(Persist{t.seen.Samples.Readable()})
 	}
-	if r := t.scale(move.To, toRaise(move, t.target())); !r.passed() {
+	if r := t.scale(Scale{Cluster: move.To, Workloads: drift.Proper(toRaise(move, t.target()))}); !r.passed() {
 		return r
 	}
 	return done("%s is scaled up", move.To)
@@ -125,7 +136,7 @@ func (t *turn) keepStopped() result {
 		return passed
 	case leaving.Err == nil && t.op.Status.Plans(v1.StepWaitStopped):
 		return t.waitStopped()
-	case leaving.Err != nil || leaving.Role() == drift.Active:
+	case leaving.Err != nil || leaving.Live():
 		return t.recordFence()
 	}
 	return passed
@@ -139,6 +150,43 @@ func (t *turn) swapRoles() result {
 	return done("%s is the primary", t.Instance.PrimaryCluster)
 }
 
+// startTriggers comes last, so that what they start finds the rest running.
+func (t *turn) startTriggers() result {
+	move := t.move()
+	if r := t.checkTarget(); !r.passed() {
+		return r
+	}
+	triggers := drift.Triggers(toRaise(move, t.target()))
+	if !t.target().After(triggers).InService() {
+		return failed(v1.ReasonWorkloadsGone, "nothing is running on %s any more", move.To)
+	}
+	if r := t.scale(Scale{Cluster: move.To, Workloads: triggers, MadeUntil: t.madeUntil()}); !r.passed() {
+		return r
+	}
+	if len(triggers) > 0 {
+		// The move is accounted for on a sample, which has to come after this write.
+		return waiting("starting %s", rules.List(drift.Refs(triggers)))
+	}
+	return done("%d trigger(s) are live on %s", len(drift.Triggers(t.target().Running())), move.To)
+}
+
+// madeUntil is the time up to which the side that was left may have made its triggers' runs.
+// If it was seen to stop, a run that fell due since then is the target's to make.
+func (t *turn) madeUntil() time.Time {
+	until, leaving := t.seen.Now, t.leaving()
+	seenStopped := !t.move().Fence && leaving.Err == nil && !leaving.Live()
+	for _, step := range t.op.Status.Steps {
+		if step.Name == v1.StepScaleDown && seenStopped {
+			until = step.CompletionTime.Time
+		}
+	}
+	// That cluster's clock may be ahead of the hub's.
+	if last := leaving.LastRun; last.After(until) && last.Sub(t.seen.Now) < maxSkew {
+		return last
+	}
+	return until
+}
+
 // rollback gets one attempt. If that fails, a prompt repair serves better than more waiting.
 func (t *turn) rollback() result {
 	move, leaving, target := t.move(), t.leaving(), t.target()
@@ -150,7 +198,8 @@ func (t *turn) rollback() result {
 	if !move.TargetWasActive && (target.Role() == drift.Active || hasPods) {
 		return failed(v1.ReasonOperationFailed, "no rollback, as %s has been started meanwhile", move.To)
 	}
-	action, err := t.seen.scale(move.From, leaving.Raises(drift.Counts(move.Restore)))
+	starts := leaving.Starts(move.Restore)
+	action, err := t.seen.scale(Scale{Cluster: move.From, Workloads: drift.Proper(starts)}, Scale{Cluster: move.From, Workloads: drift.Triggers(starts)})
 	if action != nil {
 		return need(action)
 	}

@@ -32,7 +32,7 @@ func (t *turn) preflight() result {
 	move := &v1.Move{From: instance.Other(to), To: to}
 	// What no option can skip comes first, so that advice to skip the rest leads somewhere.
 	for _, part := range []func(*v1.Move) result{
-		t.checkReadable, t.freeze, t.checkSomethingRuns, t.checkStoppable, t.checkUnpaused, checkSize, t.checkFinalSync, t.checkReadiness,
+		t.checkReadable, t.freeze, t.checkSomethingRuns, t.checkStoppable, t.checkUnpaused, checkSize, t.checkFinalSync, t.checkHazards, t.checkReadiness,
 	} {
 		if r := part(move); !r.passed() {
 			return r
@@ -47,6 +47,9 @@ func (t *turn) preflight() result {
 	if paused := pausedTargets(move, target); len(paused) > 0 {
 		note += "; " + whyPaused(to, paused)
 	}
+	if found := t.hazards(move); len(found) > 0 {
+		note += "; " + rules.List(found)
+	}
 	t.op.Status.Move = move
 	return done("%s", note)
 }
@@ -54,10 +57,10 @@ func (t *turn) preflight() result {
 // checkSomethingRuns keeps a move from stopping one side for nothing.
 func (t *turn) checkSomethingRuns(move *v1.Move) result {
 	target := t.seen.Samples.Of(move.To)
-	if move.TargetWasActive || len(toRaise(move, target)) > 0 {
+	if target.After(move.Raise).InService() {
 		return passed
 	}
-	why := fmt.Sprintf("nothing would run on %s: none of its %d workload(s) has a known count above zero", move.To, len(target.Workloads))
+	why := fmt.Sprintf("nothing would run on %s: none of its %d workload(s) has a known count above zero", move.To, len(drift.Proper(target.Workloads)))
 	if _, known := t.seen.Samples.Remembered(); !known && target.Memory != nil {
 		why += fmt.Sprintf(" (the remembered replicas cannot be read: %.500s)", target.Memory.Err)
 	}
@@ -139,9 +142,11 @@ func (t *turn) checkFinalSync(move *v1.Move) result {
 	switch d := rules.FinalSync(t.Instance, t.seen.Samples); {
 	case d.Reason == v1.ReasonSecondaryStopping:
 		return waiting("waiting, as %s", d.Why)
+	case len(d.Remedies) > 0 && d.Remedies[0].Stop != nil:
+		return failed(d.Reason, "the final sync cannot run: %s. %s", d.Why, rules.Advise(t.Instance, d.Remedies))
 	case d.Answer == rules.Reject:
 		return failed(d.Reason, "the final sync cannot run: %s. To go without it, run: %s", d.Why, without)
-	case t.seen.Samples.Of(move.From).Role() != drift.Active:
+	case !t.seen.Samples.Of(move.From).InService():
 		return failed(v1.ReasonSyncFailed, "%s is not seen running, so a final sync could copy its loss. To go without it, run: %s", move.From, without)
 	}
 	for _, job := range t.Instance.CronJobs(t.op.Spec.OperationType) {

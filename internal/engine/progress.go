@@ -90,6 +90,9 @@ func (t *turn) nextStep() Action {
 	if moved && t.seen.Samples == nil {
 		return t.sampleOfPlan("")
 	}
+	if moved && t.leaving().Err == nil && t.seen.Leftovers == nil {
+		return Survey{t.move().From}
+	}
 	status.Outcome = v1.OutcomeApplied
 	if !t.givingUp() {
 		status.Message = t.success()

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 )
 
 // result is what an attempt at a step, or at a part of one, came to.
@@ -37,18 +39,26 @@ func retrying(err error) result { return waiting("retrying after: %.500s", err) 
 
 func need(action Action) result { return result{state: v1.Running, needs: action} }
 
-// scale returns the action that sets the counts, or once that has been carried out, how it ended.
-func (o Observation) scale(cluster v1.ClusterName, workloads []v1.Workload) (Action, error) {
-	if err, tried := o.Scaled[cluster]; tried || len(workloads) == 0 {
-		return nil, err
+func (s Scale) batch() batch { return batch{s.Cluster, s.Workloads[0].Trigger} }
+
+// scale returns the next of the actions that has yet to be carried out, or once all have been, how they ended.
+// One that is refused does not hold back the next.
+func (o Observation) scale(actions ...Scale) (_ Action, refusal error) {
+	for _, action := range actions {
+		if len(action.Workloads) == 0 {
+			continue
+		}
+		err, tried := o.Scaled[action.batch()]
+		if !tried {
+			return action, nil
+		}
+		refusal = cmp.Or(refusal, err)
 	}
-	return Scale{cluster, workloads}, nil
+	return nil, refusal
 }
 
-func zeroes(refs []v1.WorkloadRef) []v1.Workload {
-	workloads := make([]v1.Workload, len(refs))
-	for n, ref := range refs {
-		workloads[n].WorkloadRef = ref
-	}
-	return workloads
+// stops returns the actions that stop workloads, in order: a trigger could start again what has been stopped.
+func stops(cluster v1.ClusterName, workloads []v1.Workload) []Scale {
+	zeroes := drift.Zeroes(workloads)
+	return []Scale{{Cluster: cluster, Workloads: drift.Triggers(zeroes)}, {Cluster: cluster, Workloads: drift.Proper(zeroes)}}
 }

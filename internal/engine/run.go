@@ -18,6 +18,7 @@ type World interface {
 
 	Sample(context.Context, Sample) drift.Samples
 	Scale(context.Context, Scale) error
+	Survey(context.Context, Survey) (Leftovers, error)
 	Persist(context.Context, Persist)
 	CheckReadiness(context.Context, CheckReadiness) []v1.Finding
 
@@ -71,14 +72,16 @@ func drive(ctx context.Context, world World, state State, op *v1.DisasterOperati
 
 // play runs one turn, up to the action that ends it.
 func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation, next func(Observation) Action) End {
-	seen := Observation{Began: world.Now(), Scaled: map[v1.ClusterName]error{}, Jobs: map[string]Answer[JobState]{}, Started: map[string]error{}}
+	seen := Observation{Began: world.Now(), Scaled: map[batch]error{}, Jobs: map[string]Answer[JobState]{}, Started: map[string]error{}}
 	for {
 		seen.Now = world.Now()
 		switch action := next(seen).(type) {
 		case Sample:
 			seen.Samples = world.Sample(ctx, action)
 		case Scale:
-			seen.Scaled[action.Cluster] = world.Scale(ctx, action)
+			seen.Scaled[action.batch()] = world.Scale(ctx, action)
+		case Survey:
+			seen.Leftovers = answer(world.Survey(ctx, action))
 		case Persist:
 			world.Persist(ctx, action)
 			seen.Persisted = true

@@ -5,6 +5,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // step is all that there is to know of one step. To add one, add a row to steps. Its attempt
@@ -75,6 +76,12 @@ var steps = []step{{
 	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().To) },
 	attempt: (*turn).waitReady,
 }, {
+	name:    v1.StepStartTriggers,
+	planned: func(r request) bool { return r.moves() && r.instance.Kinds.Find(mayTrigger) != nil },
+	does:    func(r request) string { return fmt.Sprintf("start the triggers on %s", r.to) },
+	looks:   func(t *turn) Sample { return t.sampleOfPlan("") },
+	attempt: (*turn).startTriggers,
+}, {
 	name:    v1.StepRollback,
 	looks:   func(t *turn) Sample { return t.sampleOfPlan(t.move().To) },
 	attempt: (*turn).rollback,
@@ -93,6 +100,9 @@ func finalSync(beforeStop bool) step {
 		attempt: func(t *turn) result { return t.sync(rules.FinalSync) },
 	}
 }
+
+// mayTrigger covers a WorkloadKind that has not been read, too.
+func mayTrigger(kind *workload.Kind) bool { return kind.Trigger || kind.Err != nil }
 
 func says(text string) func(request) string { return func(request) string { return text } }
 

@@ -26,7 +26,7 @@ func TestNextIsAFunctionOfItsArguments(t *testing.T) {
 func TestARollbackDoesNotStartBesideATargetThatMayBeRunning(t *testing.T) {
 	m := newModel(t, 0, map[string]int{})
 	m.settle()
-	m.clusters["east"].replicas, m.clusters["west"].lost = [2]int32{}, true
+	m.clusters["east"].replicas, m.clusters["west"].lost = [3]int32{}, true
 	m.instance.ActiveOperation = &v1.ActiveOperation{UID: "op", ToCluster: "west"}
 	op := &v1.DisasterOperation{ObjectMeta: metav1.ObjectMeta{UID: "op"}, Status: v1.DisasterOperationStatus{
 		State: v1.Running, Reason: v1.ReasonCancelled, CurrentStep: v1.StepRollback,

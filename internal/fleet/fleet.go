@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
@@ -183,6 +184,20 @@ func (x *Index) Rivals(entry *Entry) []*Entry {
 	}
 	slices.SortFunc(rivals, func(a, b *Entry) int { return ByAge(a.Object, b.Object) })
 	return rivals
+}
+
+// Neighbours returns the scopes of the other instances that have a namespace in common with one, on a cluster.
+func (x *Index) Neighbours(key types.NamespacedName, scope drift.Scope, cluster v1.ClusterName) (scopes []drift.Scope) {
+	seen := sets.New(key)
+	for _, namespace := range scope.Keys() {
+		for _, other := range x.In(cluster, namespace) {
+			if !seen.Has(other.Key()) {
+				seen.Insert(other.Key())
+				scopes = append(scopes, other.Scope)
+			}
+		}
+	}
+	return scopes
 }
 
 // ByAge orders objects oldest first, and by name within one second.

@@ -19,6 +19,7 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Source is whoever owns the instances and runs their operations: driftguard itself, or another operator.
@@ -35,6 +36,9 @@ type Source interface {
 	Attach(Hub)
 	// Setup has the source keep the fleet and the pool filled, for as long as the manager runs.
 	Setup(context.Context, manager.Manager) error
+
+	// KnownKinds returns every kind that the source has a description of, whether or not an instance covers it.
+	KnownKinds(context.Context) (workload.Set, error)
 
 	Members
 	Admission

@@ -50,7 +50,7 @@ func (*Source) Explain(_ context.Context, di *v1.DisasterInstance, _ fleet.Sampl
 		}
 		for _, w := range di.Status.Workloads {
 			if replicas := count(w); replicas != nil {
-				sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: w.WorkloadRef, Replicas: *replicas})
+				sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: w.WorkloadRef, Replicas: *replicas, Trigger: w.Trigger})
 			}
 		}
 		return sample

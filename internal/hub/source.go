@@ -33,6 +33,7 @@ type Source struct {
 	fleet.Hub
 
 	loader fleet.Loader
+	kinds  Kinds
 }
 
 // Name implements fleet.Source.
@@ -58,10 +59,12 @@ func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 			s.loadMembers(ctx)
 		}
 	}
-	configs := func(config client.ObjectKey) {
-		for _, e := range s.Fleet.All() {
-			if di, ok := e.Object.(*v1.DisasterInstance); ok && di.Spec.Config == config.Name {
-				s.loadInstance(ctx, e.Key())
+	reloading := func(uses func(*v1.DisasterInstance, string) bool) func(client.ObjectKey) {
+		return func(changed client.ObjectKey) {
+			for _, e := range s.Fleet.All() {
+				if di, ok := e.Object.(*v1.DisasterInstance); ok && uses(di, changed.Name) {
+					s.loadInstance(ctx, e.Key())
+				}
 			}
 		}
 	}
@@ -69,7 +72,8 @@ func (s *Source) Setup(ctx context.Context, mgr manager.Manager) error {
 	return errors.Join(
 		s.loader.On(ctx, informers, &v1.MemberCluster{}, members),
 		s.loader.On(ctx, informers, &corev1.Secret{}, members),
-		s.loader.On(ctx, informers, &v1.DisasterConfig{}, configs),
+		s.loader.On(ctx, informers, &v1.DisasterConfig{}, reloading(func(di *v1.DisasterInstance, name string) bool { return di.Spec.Config == name })),
+		s.loader.On(ctx, informers, &v1.WorkloadKind{}, reloading(Lists)),
 		s.loader.On(ctx, informers, &v1.DisasterInstance{}, func(key client.ObjectKey) { s.loadInstance(ctx, key) }),
 		informers.IndexField(ctx, &v1.DisasterOperation{}, byInstance, instanceName),
 		// The members come last, so that a loaded pool means a loaded fleet.
@@ -112,6 +116,11 @@ func (s *Source) loadInstance(ctx context.Context, key types.NamespacedName) {
 		log.FromContext(ctx).Error(err, "loading an instance", "instance", key)
 		return
 	}
+	var need member.Need
+	if entry != nil {
+		need = member.Need{Clusters: entry.Instance.Clusters(), Kinds: entry.Scope.Kinds}
+	}
+	s.Pool.SetNeed(key, need)
 	s.Fleet.Set(key, entry)
 }
 
@@ -125,6 +134,11 @@ func (s *Source) Compile(ctx context.Context, di *v1.DisasterInstance, configs c
 	if err != nil {
 		entry.SpecError = fleet.InvalidSpec(err)
 	}
+	// A kind that is missing makes the samples unreadable. As a SpecError it would lift a lock.
+	if entry.Scope.Kinds, err = s.kinds.Choose(ctx, configs, di.Spec.Kinds); err != nil {
+		return nil, err
+	}
+	entry.Instance.Kinds = entry.Scope.Kinds
 	if di.Status.PrimaryCluster == "" {
 		var config v1.DisasterConfig
 		switch err := configs.Get(ctx, client.ObjectKey{Name: di.Spec.Config}, &config); {

@@ -4,6 +4,7 @@ package intercept
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Member is all that a plan depends on.
@@ -38,10 +40,18 @@ type Instance struct {
 type Plan struct {
 	// Writes in Open are admitted while they cannot be judged, and those in Closed are refused.
 	Open, Closed Selection
+	// Extras are the same for each kind beyond the default ones, in the order of their aliases.
+	Extras []Extra
 	// Operator is a user whose writes in Closed are admitted then too.
 	Operator string
 	// Expires is when an override ends, and the plan with it. It is zero if none does.
 	Expires time.Time
+}
+
+// Extra is the plan for one kind. It has only the instances that list the kind, so that the others' locks do not hold it up.
+type Extra struct {
+	Kind         *workload.Kind
+	Open, Closed Selection
 }
 
 // Selection is a set of namespaces, and the scopes that cover any of them.
@@ -54,36 +64,54 @@ type Selection struct {
 
 // For returns a member's plan.
 func For(m Member) Plan {
-	p := Plan{Open: Selection{Namespaces: sets.New[string]()}, Closed: Selection{Namespaces: sets.New[string]()}, Operator: m.Operator}
+	p := Plan{Operator: m.Operator}
+	p.Open, p.Closed = m.split(m.Instances)
+	kinds, listing := map[v1.KindName]*workload.Kind{}, map[v1.KindName][]Instance{}
 	for _, i := range m.Instances {
-		if rules.FailsClosed(i.Rules, m.Name) {
-			p.Closed.Namespaces.Insert(i.Scope.Keys()...)
-		}
 		if !i.OverrideEnd.IsZero() && (p.Expires.IsZero() || i.OverrideEnd.Before(p.Expires)) {
 			p.Expires = i.OverrideEnd
 		}
-	}
-	// A Scale has no labels, so a namespace with one locked instance fails closed as a whole.
-	for _, i := range m.Instances {
-		var open, closed bool
-		for _, namespace := range i.Scope.Keys() {
-			if p.Closed.Namespaces.HasAny(namespace, metav1.NamespaceAll) {
-				p.Closed.Namespaces.Insert(namespace)
-				closed = true
-			} else {
-				p.Open.Namespaces.Insert(namespace)
-				open, closed = true, closed || namespace == metav1.NamespaceAll
+		for _, kind := range i.Scope.Kinds.Extra() {
+			if kind.Err == nil {
+				kinds[kind.Alias], listing[kind.Alias] = kind, append(listing[kind.Alias], i)
 			}
 		}
-		if open {
-			p.Open.Scopes = append(p.Open.Scopes, i.Scope)
-		}
-		if closed {
-			p.Closed.Scopes = append(p.Closed.Scopes, i.Scope)
+	}
+	for _, alias := range slices.Sorted(maps.Keys(kinds)) {
+		open, closed := m.split(listing[alias])
+		p.Extras = append(p.Extras, Extra{kinds[alias], open, closed})
+	}
+	return p
+}
+
+func (m Member) split(instances []Instance) (open, closed Selection) {
+	open.Namespaces, closed.Namespaces = sets.New[string](), sets.New[string]()
+	for _, i := range instances {
+		if rules.FailsClosed(i.Rules, m.Name) {
+			closed.Namespaces.Insert(i.Scope.Keys()...)
 		}
 	}
-	p.Open.Except, p.Closed.Except = append(sets.List(p.Closed.Namespaces), m.Unguarded...), m.Unguarded
-	return p
+	// A Scale has no labels, so a namespace with one locked instance fails closed as a whole.
+	for _, i := range instances {
+		var inOpen, inClosed bool
+		for _, namespace := range i.Scope.Keys() {
+			if closed.Namespaces.HasAny(namespace, metav1.NamespaceAll) {
+				closed.Namespaces.Insert(namespace)
+				inClosed = true
+			} else {
+				open.Namespaces.Insert(namespace)
+				inOpen, inClosed = true, inClosed || namespace == metav1.NamespaceAll
+			}
+		}
+		if inOpen {
+			open.Scopes = append(open.Scopes, i.Scope)
+		}
+		if inClosed {
+			closed.Scopes = append(closed.Scopes, i.Scope)
+		}
+	}
+	open.Except, closed.Except = append(sets.List(closed.Namespaces), m.Unguarded...), m.Unguarded
+	return open, closed
 }
 
 // LabelKeys returns the keys that the scopes use, up to a length in all, and the namespaces of the

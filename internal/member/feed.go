@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -41,6 +42,15 @@ type lister struct {
 	list    func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	options metav1.ListOptions
+	// kind is nil unless the objects are workloads.
+	kind *workload.Kind
+}
+
+func (l lister) trim(object runtime.Object) row {
+	if l.kind != nil {
+		return trimWorkload(l.kind.Read(object))
+	}
+	return trim(object)
 }
 
 func newLister[L runtime.Object](r resource[L], options metav1.ListOptions) lister {
@@ -72,7 +82,7 @@ func (l lister) each(ctx context.Context, timeout time.Duration, see func(runtim
 
 func (l lister) read(ctx context.Context) ([]row, string, error) {
 	var rows []row
-	resourceVersion, err := l.each(ctx, pageTimeout, func(object runtime.Object) { rows = append(rows, trim(object)) })
+	resourceVersion, err := l.each(ctx, pageTimeout, func(object runtime.Object) { rows = append(rows, l.trim(object)) })
 	return rows, resourceVersion, err
 }
 
@@ -94,6 +104,16 @@ func (f *feed) load(ctx context.Context) error {
 		f.changed(namespace, false)
 	}
 	return nil
+}
+
+func (f *feed) tryWatch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	w, err := f.watch(ctx, metav1.ListOptions{ResourceVersion: f.resourceVersion})
+	if err == nil {
+		w.Stop()
+	}
+	return err
 }
 
 // follow returns only when the table can no longer be trusted.
@@ -154,7 +174,7 @@ func (f *feed) consume(w watch.Interface) error {
 		if event.Type == watch.Bookmark {
 			continue
 		}
-		r := trim(event.Object)
+		r := f.trim(event.Object)
 		if changed, minor := f.table.apply(r, event.Type == watch.Deleted); changed {
 			f.changed(r.namespace, minor)
 		}

@@ -1,17 +1,13 @@
 package member
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -48,117 +44,116 @@ func (p *Pool) Inspect(ctx context.Context, name v1.ClusterName, in Inspection) 
 
 // Read returns a sample with all its details. Its requests grow with the namespaces, not with the workloads.
 func (in Inspection) Read(ctx context.Context, client kubernetes.Interface) drift.Sample {
-	planned, namespaces := sets.New(in.Planned...), sets.New(in.Scope.Namespaces...)
-	options := metav1.ListOptions{LabelSelector: in.Scope.Selector.String()}
-	for ref := range planned {
+	found, namespaces := census{scope: in.Scope, planned: sets.New(in.Planned...)}, sets.New(in.Scope.Namespaces...)
+	for _, ref := range in.Planned {
 		namespaces.Insert(ref.Namespace)
-		options.LabelSelector = ""
 	}
-	sample := drift.Sample{Namespaces: map[string]types.UID{}, Selectors: map[v1.WorkloadRef]string{}, Progress: map[v1.WorkloadRef]drift.Progress{}}
+	sample := drift.Sample{Namespaces: map[string]types.UID{}}
 	for _, namespace := range in.Scope.Namespaces {
 		sample.Namespaces[namespace] = ""
 	}
 
 	var mu sync.Mutex
-	see := func(object runtime.Object) {
-		mu.Lock()
-		defer mu.Unlock()
-		if namespace, ok := object.(*corev1.Namespace); ok && slices.Contains(in.Scope.Namespaces, namespace.Name) {
-			sample.Namespaces[namespace.Name] = trim(namespace).uid
-		}
-		if w := workload.Of(object); w != nil && (planned.Has(w.Ref()) || in.Scope.Contains(w.Namespace, labels.Set(w.Labels))) {
-			add(&sample, w.Kind, trim(object))
-			addDetails(&sample, w)
-		}
-	}
-	var listers []lister
-	for _, namespace := range fanOut(sets.List(namespaces)) {
-		var named metav1.ListOptions
-		if namespace != metav1.NamespaceAll {
-			// The member's role can list namespaces, but not get one.
-			named.FieldSelector = "metadata.name=" + namespace
-		}
-		listers = append(listers, newLister(client.CoreV1().Namespaces(), named))
-		for _, kind := range workload.Kinds {
-			listers = append(listers, kindLister(client, kind, namespace, options))
-		}
-	}
-	err := eachOf(ctx, listers, see)
-	if err == nil && in.Pods {
-		// After the workloads: a controller that had settled by then makes no pod that this would miss.
-		sample.Pods, err = readPods(ctx, client, sets.List(namespaces))
-	}
-	if err != nil {
-		return drift.Sample{Err: Classify(err)}
-	}
-	return sorted(sample)
-}
-
-func eachOf(ctx context.Context, listers []lister, see func(runtime.Object)) error {
-	group, ctx := errgroup.WithContext(ctx)
+	all := map[v1.WorkloadRef]particulars{}
+	group, listing := errgroup.WithContext(ctx)
 	group.SetLimit(maxFanOut)
-	for _, l := range listers {
+	for _, namespace := range fanOut(sets.List(namespaces)) {
 		group.Go(func() error {
-			_, err := l.each(ctx, callTimeout, see)
-			return err
+			return eachNamespace(listing, client, namespace, func(r row) {
+				mu.Lock()
+				defer mu.Unlock()
+				if slices.Contains(in.Scope.Namespaces, r.name) {
+					sample.Namespaces[r.name] = r.uid
+				}
+			})
 		})
-	}
-	return group.Wait()
-}
-
-func addDetails(sample *drift.Sample, w *workload.Workload) {
-	if selector, err := metav1.LabelSelectorAsSelector(w.Selector); err == nil {
-		sample.Selectors[w.Ref()] = selector.String()
-	}
-	if !w.Stopped {
-		sample.Unsettled = append(sample.Unsettled, w.Ref())
-	}
-	if w.Replicas > 0 && !w.Serving {
-		sample.Unready = append(sample.Unready, w.Ref())
-		sample.Progress[w.Ref()] = drift.Progress{Ready: w.Ready, Failure: w.Failure}
-	}
-}
-
-// readPods never lists the whole cluster, whose pods may be a hundred times the application's.
-func readPods(ctx context.Context, client kubernetes.Interface, namespaces []string) ([]drift.Pod, error) {
-	var listers []lister
-	for _, namespace := range namespaces {
-		listers = append(listers, newLister(client.CoreV1().Pods(namespace), metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}))
-	}
-	var mu sync.Mutex
-	var pods []drift.Pod
-	err := eachOf(ctx, listers, func(object runtime.Object) {
-		mu.Lock()
-		defer mu.Unlock()
-		if pod, ok := object.(*corev1.Pod); ok {
-			pods = append(pods, trimPod(pod))
-		}
-	})
-	slices.SortFunc(pods, func(a, b drift.Pod) int { return strings.Compare(a.String(), b.String()) })
-	return pods, err
-}
-
-func trimPod(pod *corev1.Pod) drift.Pod {
-	trimmed := drift.Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: workload.Behind(pod), Trouble: trouble(pod)}
-	if metav1.GetControllerOf(pod) == nil {
-		trimmed.Orphan, trimmed.Labels = true, pod.Labels
-	}
-	return trimmed
-}
-
-// trouble returns the most telling reason in a pod's status for its not being ready.
-func trouble(pod *corev1.Pod) string {
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := c.State.Waiting; waiting != nil && waiting.Reason != "PodInitializing" {
-			return strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
+		for _, kind := range in.Scope.Kinds.WithDefaults() {
+			group.Go(func() error {
+				return eachWorkload(listing, client, kind, query{namespace, found.selector(), callTimeout}, func(w *workload.Workload) {
+					mu.Lock()
+					defer mu.Unlock()
+					if namespaces.Has(w.Namespace) || namespaces.Len() == 0 {
+						found.add(kind, trimWorkload(w))
+						all[w.Ref()] = particularsOf(w)
+					}
+				})
+			})
 		}
 	}
-	for _, t := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodReady} {
-		for _, c := range pod.Status.Conditions {
-			if c.Type == t && c.Status != corev1.ConditionTrue {
-				return strings.TrimSuffix(cmp.Or(c.Reason, "not "+string(t))+": "+c.Message, ": ")
-			}
+	if err := group.Wait(); err != nil {
+		return failedRead(err)
+	}
+	found.fill(&sample)
+	addDetails(&sample, all)
+	if in.Pods {
+		// After the workloads: a controller that had settled by then makes no pod that this would miss.
+		var err error
+		if sample.Pods, err = readPods(ctx, client, in.Scope.Kinds, sets.List(namespaces), sample); err != nil {
+			return failedRead(err)
 		}
 	}
-	return ""
+	return sample
+}
+
+// SampleOf returns the sample that whole workloads make, with its details.
+func SampleOf(scope drift.Scope, workloads []workload.Workload) drift.Sample {
+	found, all := census{scope: scope}, map[v1.WorkloadRef]particulars{}
+	for n := range workloads {
+		w := &workloads[n]
+		found.add(scope.Kinds.WithDefaults().Named(w.Kind), trimWorkload(w))
+		all[w.Ref()] = particularsOf(w)
+	}
+	var sample drift.Sample
+	found.fill(&sample)
+	addDetails(&sample, all)
+	return sample
+}
+
+func eachNamespace(ctx context.Context, client kubernetes.Interface, name string, see func(row)) error {
+	var named metav1.ListOptions
+	if name != metav1.NamespaceAll {
+		// The member's role can list namespaces, but not get one.
+		named.FieldSelector = "metadata.name=" + name
+	}
+	_, err := newLister(client.CoreV1().Namespaces(), named).each(ctx, callTimeout, func(object runtime.Object) { see(trim(object)) })
+	return err
+}
+
+// particulars are what an inspection keeps of a workload beyond its row.
+type particulars struct {
+	drift.Progress
+
+	selector         *metav1.LabelSelector
+	replicas         int32
+	stopped, serving bool
+	drives           v1.WorkloadRef
+	lastRun          time.Time
+	hazards          []workload.Hazard
+}
+
+func particularsOf(w *workload.Workload) particulars {
+	return particulars{drift.Progress{Ready: w.Ready, Failure: w.Failure}, w.Selector, w.Replicas, w.Stopped, w.Serving, w.Drives.WorkloadRef, w.LastRun, w.Hazards}
+}
+
+func addDetails(sample *drift.Sample, all map[v1.WorkloadRef]particulars) {
+	sample.Selectors, sample.Progress = map[v1.WorkloadRef]string{}, map[v1.WorkloadRef]drift.Progress{}
+	for _, w := range sample.Workloads {
+		ref, p := w.WorkloadRef, all[w.WorkloadRef]
+		if selector, err := metav1.LabelSelectorAsSelector(p.selector); err == nil {
+			sample.Selectors[ref] = selector.String()
+		}
+		if !p.stopped {
+			sample.Unsettled, sample.Progress[ref] = append(sample.Unsettled, ref), p.Progress
+		}
+		if w.Replicas > 0 && !p.serving && !w.Trigger {
+			sample.Unready, sample.Progress[ref] = append(sample.Unready, ref), p.Progress
+		}
+		if p.lastRun.After(sample.LastRun) {
+			sample.LastRun = p.lastRun
+		}
+		sample.Hazards = append(sample.Hazards, p.hazards...)
+		if all[p.drives].replicas > 0 {
+			sample.Hazards = append(sample.Hazards, workload.DrivenRuns(ref, p.drives))
+		}
+	}
 }

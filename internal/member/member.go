@@ -91,7 +91,9 @@ type Member struct {
 	// connection is new each time the member's health changes.
 	connection atomic.Uint64
 
-	workloads              map[v1.Kind]*table
+	// workloads has the default kinds.
+	workloads              map[*workload.Kind]*table
+	extras                 extras
 	namespaces, configMaps table
 }
 
@@ -106,17 +108,17 @@ func NewClient(config *rest.Config) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-func connect(ctx context.Context, e Endpoint, home string, publish func(Change)) *Member {
+func connect(ctx context.Context, e Endpoint, kinds map[string]*workload.Kind, home string, publish func(Change)) *Member {
 	// The UID is random and known to every replica, so the token needs no storage.
 	sum := sha256.Sum256([]byte("driftguard.io/member-token/" + e.UID))
 	m := &Member{
 		Name: e.Name, Local: e.Local, Trial: e.Trial, Token: hex.EncodeToString(sum[:16]),
-		revision: e.Revision, kubeconfigHash: e.KubeconfigHash, home: home, publish: publish,
+		revision: e.Revision, kubeconfigHash: e.KubeconfigHash, home: home, publish: publish, extras: extras{wanted: kinds},
 		dialer: connrotation.NewDialer((&net.Dialer{Timeout: callTimeout, KeepAlive: 30 * time.Second}).DialContext),
 	}
-	m.workloads = map[v1.Kind]*table{}
-	for _, kind := range workload.Kinds {
-		m.workloads[kind.Name] = &table{}
+	m.workloads = map[*workload.Kind]*table{}
+	for _, kind := range workload.Defaults {
+		m.workloads[kind] = &table{}
 	}
 	ctx, m.stop = context.WithCancel(ctx)
 	if e.Fault != nil {

@@ -9,8 +9,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/topic"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // ChangeKind says what changed in a member.
@@ -44,13 +48,15 @@ type Pool struct {
 
 	connect func(Endpoint) *Member
 	setting sync.Mutex
+	// needs has an entry for each instance that lists more than the default kinds.
+	needs   map[types.NamespacedName]Need
 	members atomic.Pointer[map[v1.ClusterName]*Member]
 }
 
 // NewPool returns a pool whose connections last until ctx ends. home is driftguard's namespace in members.
 func NewPool(ctx context.Context, home string) *Pool {
-	p := &Pool{}
-	p.connect = func(e Endpoint) *Member { return connect(ctx, e, home, p.Changes.Publish) }
+	p := &Pool{needs: map[types.NamespacedName]Need{}}
+	p.connect = func(e Endpoint) *Member { return connect(ctx, e, p.needed(e.Name), home, p.Changes.Publish) }
 	return p
 }
 
@@ -88,6 +94,43 @@ func (p *Pool) Set(endpoints []Endpoint) {
 	for _, name := range changed {
 		p.Changes.Publish(Change{Cluster: name, Kind: HealthChanged})
 	}
+}
+
+// Need is the kinds that an instance covers, and where.
+type Need struct {
+	Clusters []v1.ClusterName
+	Kinds    workload.Set
+}
+
+// SetNeed has the members watch an instance's kinds, and no longer those that nobody needs.
+func (p *Pool) SetNeed(instance types.NamespacedName, need Need) {
+	p.setting.Lock()
+	defer p.setting.Unlock()
+	old := p.needs[instance]
+	if need.Kinds.Equal(old.Kinds) && (need.Kinds == nil || sets.New(need.Clusters...).Equal(sets.New(old.Clusters...))) {
+		return
+	}
+	p.needs[instance] = need
+	if need.Kinds == nil {
+		delete(p.needs, instance)
+	}
+	for _, name := range slices.Concat(old.Clusters, need.Clusters) {
+		if m := p.Get(name); m != nil {
+			m.want(p.needed(name))
+		}
+	}
+}
+
+func (p *Pool) needed(name v1.ClusterName) map[string]*workload.Kind {
+	kinds := map[string]*workload.Kind{}
+	for _, need := range p.needs {
+		if slices.Contains(need.Clusters, name) {
+			for _, kind := range need.Kinds.Extra() {
+				kinds[kind.Key()] = kind
+			}
+		}
+	}
+	return kinds
 }
 
 func (p *Pool) snapshot() map[v1.ClusterName]*Member {

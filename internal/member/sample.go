@@ -2,8 +2,8 @@ package member
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
-	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +33,9 @@ func notRegistered(name v1.ClusterName) *Fault {
 // Failed is the sample of a member that could not be read.
 func (p *Pool) Failed(name v1.ClusterName, err error) drift.Sample {
 	m := p.Get(name)
+	if cause, ok := errors.AsType[*KindError](err); ok && m != nil {
+		err = m.advise(cause)
+	}
 	return drift.Sample{Err: err, Transient: m != nil && !m.Health().Lost()}
 }
 
@@ -49,28 +52,42 @@ func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Sampl
 			samples[name] = p.Failed(name, fault)
 			continue
 		}
-		sample := drift.Sample{Namespaces: make(map[string]types.UID, len(scope.Namespaces))}
-		for _, namespace := range scope.Namespaces {
-			sample.Namespaces[namespace] = m.namespace(namespace).uid
+		sample, err := m.cached(scope)
+		if err != nil {
+			sample = p.Failed(name, err)
 		}
-		for _, namespace := range scope.Keys() {
-			for kind, t := range m.workloads {
-				collect(&sample, scope, kind, t.within(namespace))
-			}
-		}
-		samples[name] = sorted(sample)
+		samples[name] = sample
 	}
 	return samples
+}
+
+func (m *Member) cached(scope drift.Scope) (drift.Sample, error) {
+	sample, found := drift.Sample{Namespaces: make(map[string]types.UID, len(scope.Namespaces))}, census{scope: scope}
+	for _, namespace := range scope.Namespaces {
+		sample.Namespaces[namespace] = m.namespace(namespace).uid
+	}
+	for _, kind := range scope.Kinds.WithDefaults() {
+		t, err := m.table(kind)
+		if err != nil {
+			return drift.Sample{}, err
+		}
+		for _, namespace := range scope.Keys() {
+			found.add(kind, t.within(namespace)...)
+		}
+	}
+	found.fill(&sample)
+	return sample, nil
 }
 
 // Fingerprint changes when a namespace of the scope or the spec of one of its workloads does, as the watches show them.
 func (m *Member) Fingerprint(scope drift.Scope) (sum uint64) {
 	for _, namespace := range scope.Keys() {
 		sum += maphash.Comparable(seed, m.namespace(namespace).uid)
-		for _, t := range m.workloads {
+		for _, kind := range scope.Kinds.All() {
+			t, _ := m.table(kind)
 			for _, r := range t.within(namespace) {
 				if scope.Contains(r.namespace, r.labels) {
-					r.ready = false
+					r.ready, r.lingers = false, false
 					sum += maphash.Comparable(seed, struct {
 						details
 						traits
@@ -149,26 +166,34 @@ func (p *Pool) CallWithin(ctx context.Context, name v1.ClusterName, timeout time
 
 // Read samples one cluster through its API server.
 func Read(ctx context.Context, client kubernetes.Interface, scope drift.Scope) drift.Sample {
-	options := metav1.ListOptions{LabelSelector: scope.Selector.String()}
-
 	var mu sync.Mutex
-	var sample drift.Sample
+	found := census{scope: scope}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, namespace := range fanOut(scope.Keys()) {
-		for _, kind := range workload.Kinds {
+		for _, kind := range scope.Kinds.WithDefaults() {
 			group.Go(func() error {
-				rows, _, err := kindLister(client, kind, namespace, options).read(ctx)
+				var rows []row
+				err := eachWorkload(ctx, client, kind, query{namespace, found.selector(), pageTimeout}, func(w *workload.Workload) { rows = append(rows, trimWorkload(w)) })
 				mu.Lock()
 				defer mu.Unlock()
-				collect(&sample, scope, kind.Name, rows)
+				found.add(kind, rows...)
 				return err
 			})
 		}
 	}
 	if err := group.Wait(); err != nil {
-		return drift.Sample{Err: Classify(err)}
+		return failedRead(err)
 	}
-	return sorted(sample)
+	var sample drift.Sample
+	found.fill(&sample)
+	return sample
+}
+
+func failedRead(err error) drift.Sample {
+	if cause, ok := errors.AsType[*KindError](err); ok {
+		return drift.Sample{Err: cause}
+	}
+	return drift.Sample{Err: Classify(err)}
 }
 
 func fanOut(namespaces []string) []string {
@@ -178,51 +203,16 @@ func fanOut(namespaces []string) []string {
 	return namespaces
 }
 
-func collect(sample *drift.Sample, scope drift.Scope, kind v1.Kind, rows []row) {
-	for _, r := range rows {
-		if scope.Contains(r.namespace, r.labels) {
-			add(sample, kind, r)
-		} else if r.replicas > 0 && slices.Contains(scope.Namespaces, r.namespace) {
-			sample.Outside = append(sample.Outside, v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name})
-		}
-	}
-}
-
-func add(sample *drift.Sample, kind v1.Kind, r row) {
-	ref := v1.WorkloadRef{Kind: kind, Namespace: r.namespace, Name: r.name}
-	sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: ref, Replicas: r.replicas})
-	sample.UIDs = append(sample.UIDs, r.uid)
-	if r.replicas > 0 && !r.ready {
-		sample.Down = append(sample.Down, ref)
-	}
-	if r.deletesClaims {
-		sample.DeletesClaims = append(sample.DeletesClaims, ref)
-	}
-	if r.ownsClaims {
-		sample.ClaimOwners = append(sample.ClaimOwners, r.uid)
-	}
-	if r.paused {
-		sample.Paused = append(sample.Paused, ref)
-	}
-}
-
-func sorted(sample drift.Sample) drift.Sample {
-	slices.SortFunc(sample.Workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
-	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Outside, sample.Down, sample.Unready, sample.Unsettled} {
-		slices.SortFunc(refs, drift.Compare)
-	}
-	return sample
-}
-
 // Labels returns a workload's labels, which a Scale does not carry: live, else
 // as last seen. It returns nil if neither is known.
-func (m *Member) Labels(ctx context.Context, ref v1.WorkloadRef) labels.Labels {
+func (m *Member) Labels(ctx context.Context, kind *workload.Kind, ref v1.WorkloadRef) labels.Labels {
 	if m.Client != nil {
-		if w, err := GetWorkload(ctx, m.Client, ref); err == nil {
+		if w, err := GetWorkload(ctx, m.Client, kind, ref); err == nil {
 			return labels.Set(w.Labels)
 		}
 	}
-	for _, r := range m.workloads[ref.Kind].in(ref.Namespace) {
+	t, _ := m.table(kind)
+	for _, r := range t.in(ref.Namespace) {
 		if r.name == ref.Name {
 			return r.labels
 		}

@@ -80,6 +80,7 @@ func (m *Member) session(ctx context.Context) error {
 				return nil
 			})
 		}
+		m.startExtras(ctx)
 		if ctx.Err() == nil {
 			log.FromContext(ctx).Info("member connected", "cluster", m.Name, "version", health.Version)
 			m.setHealth(health)
@@ -89,15 +90,17 @@ func (m *Member) session(ctx context.Context) error {
 	return group.Wait()
 }
 
+func (m *Member) namespaceChanged(namespace string, minor bool) {
+	m.publish(Change{Cluster: m.Name, Kind: NamespaceChanged, Namespace: namespace, Minor: minor})
+}
+
 func (m *Member) feeds() []*feed {
-	changed := func(namespace string, minor bool) {
-		m.publish(Change{Cluster: m.Name, Kind: NamespaceChanged, Namespace: namespace, Minor: minor})
-	}
 	var all []*feed
-	for _, kind := range workload.Kinds {
-		all = append(all, &feed{lister: kindLister(m.Client, kind, metav1.NamespaceAll, metav1.ListOptions{}), table: m.workloads[kind.Name], changed: changed})
+	for _, kind := range workload.Defaults {
+		l := kindLister(m.Client, kind, kind.Resource, metav1.NamespaceAll, metav1.ListOptions{})
+		all = append(all, &feed{lister: l, table: m.workloads[kind], changed: m.namespaceChanged})
 	}
-	return append(all, &feed{lister: newLister(m.Client.CoreV1().Namespaces(), metav1.ListOptions{}), table: &m.namespaces, changed: changed})
+	return append(all, &feed{lister: newLister(m.Client.CoreV1().Namespaces(), metav1.ListOptions{}), table: &m.namespaces, changed: m.namespaceChanged})
 }
 
 // optionalFeeds may fail without ending the session: a member that cannot be enforced
@@ -151,7 +154,7 @@ func (m *Member) heartbeat(ctx context.Context) error {
 	beat := func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		_, err := kindLister(m.Client, workload.Kinds[0], m.home, metav1.ListOptions{}).list(ctx, metav1.ListOptions{Limit: 1})
+		_, err := m.Client.AppsV1().Deployments(m.home).List(ctx, metav1.ListOptions{Limit: 1})
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, heartbeatInterval, false, func(ctx context.Context) (bool, error) {

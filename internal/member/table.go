@@ -30,7 +30,8 @@ type row struct {
 type details struct {
 	replicas int32
 	// ready is set if it has a ready pod.
-	ready bool
+	ready   bool
+	lingers bool
 	// template is a hash of the pod template.
 	template uint64
 }
@@ -42,19 +43,39 @@ type traits struct {
 	// version is set only where any change to the object matters.
 	version                                       string
 	deletesClaims, ownsClaims, paused, overridden bool
+	// rare is zero for most, and so takes one word.
+	rare unique.Handle[rarities]
+}
+
+// rarities are what few workloads have.
+type rarities struct {
+	owner, drives, wakes workload.ID
+	value                string
+}
+
+func (t traits) rarities() rarities {
+	if t.rare == (unique.Handle[rarities]{}) {
+		return rarities{}
+	}
+	return t.rare.Value()
 }
 
 var seed = maphash.MakeSeed()
 
-func trim(object runtime.Object) row {
-	if w := workload.Of(object); w != nil {
-		// An object that has just been decoded encodes again.
-		template, _ := w.Template.Marshal()
-		return row{
-			w.Namespace, w.Name, intern(w.Labels), details{w.Replicas, w.Ready > 0, maphash.Bytes(seed, template)},
-			traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused},
-		}
+func trimWorkload(w *workload.Workload) row {
+	// An object that has just been decoded encodes again.
+	template, _ := w.Template.Marshal()
+	r := row{
+		w.Namespace, w.Name, intern(w.Labels), details{w.Replicas, w.Ready > 0, w.Lingers, maphash.Bytes(seed, template)},
+		traits{uid: w.UID, deletesClaims: w.DeletesClaims, ownsClaims: w.OwnsClaims, paused: w.Paused},
 	}
+	if rare := (rarities{workload.Owner(w), w.Drives, w.Wakes, w.Value}); rare != (rarities{}) {
+		r.rare = unique.Make(rare)
+	}
+	return r
+}
+
+func trim(object runtime.Object) row {
 	switch o := object.(type) {
 	case *corev1.Namespace:
 		r := row{namespace: o.Name, name: o.Name, traits: traits{overridden: o.Labels[v1.LabelOverride] == "true"}}

@@ -1,35 +1,56 @@
 package member
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/workload"
 )
 
-// about points a request at a kind's objects. Any group's client will do, since they share one scheme.
-func about(request *rest.Request, kind *workload.Kind, namespace string) *rest.Request {
-	return request.AbsPath("/apis", kind.Resource.Group, kind.Resource.Version).
-		NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource(kind.Resource.Resource)
+// about points a request at a resource's objects. Any group's client will do, since they share one scheme.
+func about(request *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
+	root := "/apis"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	return request.AbsPath(root, resource.Group, resource.Version).
+		NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource(resource.Resource)
 }
 
-func kindLister(client kubernetes.Interface, kind *workload.Kind, namespace string, options metav1.ListOptions) lister {
+// untyped returns a client on the same connection, for the kinds that the scheme lacks.
+func untyped(c kubernetes.Interface) dynamic.Interface {
+	typed := c.Discovery().RESTClient().(*rest.RESTClient)
+	server := typed.Get().URL()
+	server.RawQuery = ""
+	// The URL is one that has been parsed, which leaves nothing to fail.
+	client, _ := dynamic.NewForConfigAndClient(&rest.Config{Host: server.String(), QPS: -1, WarningHandlerWithContext: rest.NoWarnings{}}, typed.Client)
+	return client
+}
+
+func kindLister(c kubernetes.Interface, kind *workload.Kind, at schema.GroupVersionResource, namespace string, options metav1.ListOptions) lister {
+	if kind.Typed == nil {
+		l := newLister(untyped(c).Resource(at).Namespace(namespace), options)
+		l.kind = kind
+		return l
+	}
 	get := func(o metav1.ListOptions) *rest.Request {
-		return about(client.CoreV1().RESTClient().Get(), kind, namespace).VersionedParams(&o, scheme.ParameterCodec)
+		return about(c.CoreV1().RESTClient().Get(), at, namespace).VersionedParams(&o, scheme.ParameterCodec)
 	}
 	return lister{
-		options: options,
-		list:    func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return get(o).Do(ctx).Get() },
+		kind: kind, options: options,
+		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return get(o).Do(ctx).Get() },
 		watch: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.Watch = true
 			return get(o).Watch(ctx)
@@ -37,75 +58,66 @@ func kindLister(client kubernetes.Interface, kind *workload.Kind, namespace stri
 	}
 }
 
-func kindOf(ref v1.WorkloadRef) (*workload.Kind, error) {
-	if kind := workload.Named(ref.Kind); kind != nil {
-		return kind, nil
+// query says which workloads to list.
+type query struct {
+	namespace, selector string
+	// timeout is that of each page.
+	timeout time.Duration
+}
+
+// eachWorkload passes on a kind's workloads. A member that does not serve the kind has none.
+func eachWorkload(ctx context.Context, c kubernetes.Interface, kind *workload.Kind, q query, see func(*workload.Workload)) error {
+	discovery, cancel := context.WithTimeout(ctx, q.timeout)
+	defer cancel()
+	at, err := known(discovery, c, kind)
+	if err == nil && at.Resource != "" {
+		l := kindLister(c, kind, at.GroupVersionResource, q.namespace, metav1.ListOptions{LabelSelector: q.selector})
+		_, err = l.each(ctx, q.timeout, func(object runtime.Object) { see(kind.Read(object)) })
 	}
-	return nil, fmt.Errorf("this version of driftguard knows no kind %q", ref.Kind)
+	if err == nil || workload.Defaults.Has(kind) {
+		return err
+	}
+	// RBAC answers before routing does, so only discovery can tell a missing right from a missing kind.
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		at, locateErr := Locate(discovery, c, kind)
+		if locateErr == nil && at.Resource == "" {
+			return nil
+		}
+		err = cmp.Or(locateErr, err)
+	}
+	return &KindError{kind, err}
 }
 
 // Workload is one that was read by name. The test harness exports this type, so it keeps its place.
 type Workload workload.Workload
 
 // GetWorkload reads one workload from an API server.
-func GetWorkload(ctx context.Context, client kubernetes.Interface, ref v1.WorkloadRef) (Workload, error) {
-	kind, err := kindOf(ref)
+func GetWorkload(ctx context.Context, c kubernetes.Interface, kind *workload.Kind, ref v1.WorkloadRef) (Workload, error) {
+	at, err := known(ctx, c, kind)
 	if err != nil {
 		return Workload{}, err
 	}
-	object := kind.New()
-	if err := about(client.CoreV1().RESTClient().Get(), kind, ref.Namespace).Name(ref.Name).Do(ctx).Into(object); err != nil {
+	var object runtime.Object
+	if kind.Typed == nil {
+		object, err = untyped(c).Resource(at.GroupVersionResource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	} else {
+		object, err = about(c.CoreV1().RESTClient().Get(), kind.Resource, ref.Namespace).Name(ref.Name).Do(ctx).Get()
+	}
+	if err != nil {
 		return Workload{}, err
 	}
 	return Workload(*kind.Read(object)), nil
 }
 
-// ListWorkloads reads whole workloads, where Read gives only their counts.
-func ListWorkloads(ctx context.Context, client kubernetes.Interface, scope drift.Scope) ([]workload.Workload, error) {
+// ListWorkloads reads whole workloads, where Read gives only their counts. selector is empty for all of them.
+func ListWorkloads(ctx context.Context, c kubernetes.Interface, kinds workload.Set, namespaces []string, selector string) ([]workload.Workload, error) {
 	var workloads []workload.Workload
-	for _, namespace := range scope.Keys() {
-		for _, kind := range workload.Kinds {
-			l := kindLister(client, kind, namespace, metav1.ListOptions{LabelSelector: scope.Selector.String()})
-			if _, err := l.each(ctx, pageTimeout, func(object runtime.Object) { workloads = append(workloads, *kind.Read(object)) }); err != nil {
+	for _, namespace := range namespaces {
+		for _, kind := range kinds.All() {
+			if err := eachWorkload(ctx, c, kind, query{namespace, selector, pageTimeout}, func(w *workload.Workload) { workloads = append(workloads, *w) }); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return workloads, nil
-}
-
-// Scale stops or starts a workload, as driftguard's field manager.
-func Scale(ctx context.Context, client kubernetes.Interface, w v1.Workload) error {
-	_, err := ScaleAndGet(ctx, client, w)
-	return err
-}
-
-// ScaleAndGet is Scale, and returns what was patched: the workload, or its Scale.
-func ScaleAndGet(ctx context.Context, client kubernetes.Interface, w v1.Workload) (runtime.Object, error) {
-	request, err := scaleRequest(client, w)
-	if err != nil {
-		return nil, err
-	}
-	return request.Do(ctx).Get()
-}
-
-// TryScale is Scale as a dry run.
-func TryScale(ctx context.Context, client kubernetes.Interface, w v1.Workload) error {
-	request, err := scaleRequest(client, w)
-	if err != nil {
-		return err
-	}
-	return request.Param("dryRun", metav1.DryRunAll).Do(ctx).Error()
-}
-
-func scaleRequest(client kubernetes.Interface, w v1.Workload) (*rest.Request, error) {
-	kind, err := kindOf(w.WorkloadRef)
-	if err != nil {
-		return nil, err
-	}
-	request := about(client.CoreV1().RESTClient().Patch(types.MergePatchType), kind, w.Namespace).Name(w.Name)
-	if kind.Subresource != "" {
-		request = request.SubResource(kind.Subresource)
-	}
-	return request.Param("fieldManager", v1.FieldManager).Body(kind.SetCount(w.Replicas)), nil
 }

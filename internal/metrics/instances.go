@@ -25,6 +25,7 @@ var (
 	roleDrift      = perInstance("role_drift", "Always 1; the labels hold the verdict on this replica's watches.", "status", "reason")
 	locked         = perInstance("locked", "1 while a drift locks the instance.")
 	serving        = perInstance("serving", "1 if every workload of the inventory has a ready pod on the primary; absent while that is unknown.", "reason")
+	aligned        = perInstance("aligned", "1 if all that is covered is stopped on the secondary; absent while that is unknown.", "reason")
 	enforcing      = perInstance("enforcing", "1 if both members call the webhook. Reported by the leader.", "reason")
 	override       = perInstance("override", "1 while an override stands, on the instance or local to a member.", "kind")
 	fencePending   = perInstance("fence_pending", "1 while a cluster that a forced move left running is yet to be zeroed.")
@@ -58,9 +59,8 @@ func (c *Collector) instances(s scrape) {
 			verdict := c.verdict(e)
 			s.gauge(roleDrift, 1, of(i, string(verdict.Status), string(verdict.Reason))...)
 		}
-		if condition := servingOf(e); condition != nil && condition.Status != metav1.ConditionUnknown {
-			s.flag(serving, condition.Status == metav1.ConditionTrue, of(i, condition.Reason)...)
-		}
+		s.condition(serving, e, v1.ConditionServing)
+		s.condition(aligned, e, v1.ConditionAligned)
 		if condition, known := c.Enforcer.Condition(e); known && c.leads() {
 			s.flag(enforcing, condition.Status == metav1.ConditionTrue, of(i, condition.Reason)...)
 		}
@@ -73,12 +73,15 @@ func (c *Collector) instances(s scrape) {
 	}
 }
 
-// servingOf reads the status, since only the leader has the inventory.
-func servingOf(e *fleet.Entry) *metav1.Condition {
-	if di, ok := e.Object.(*v1.DisasterInstance); ok {
-		return meta.FindStatusCondition(di.Status.Conditions, v1.ConditionServing)
+// condition reports one that is known. It reads the status, since only the leader has the inventory.
+func (s scrape) condition(desc *prometheus.Desc, e *fleet.Entry, conditionType string) {
+	di, ok := e.Object.(*v1.DisasterInstance)
+	if !ok {
+		return
 	}
-	return nil
+	if c := meta.FindStatusCondition(di.Status.Conditions, conditionType); c != nil && c.Status != metav1.ConditionUnknown {
+		s.flag(desc, c.Status == metav1.ConditionTrue, of(e.Instance, c.Reason)...)
+	}
 }
 
 // verdict is judged here and not read from a status, which a foreign object does not have.

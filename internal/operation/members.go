@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
@@ -21,12 +22,18 @@ import (
 	"driftguard.io/driftguard/internal/remember"
 )
 
-const parallelScales = 8
+const (
+	parallelScales = 8
+	// surveyTimeout bounds what a move's last word can add to it.
+	surveyTimeout = 15 * time.Second
+)
 
 // liveMembers reaches an instance's members for the length of one pass.
 type liveMembers struct {
-	store *remember.Store
-	entry *fleet.Entry
+	store  *remember.Store
+	entry  *fleet.Entry
+	source fleet.Source
+	fleet  *fleet.Index
 	// gatherer is nil for a rehearsal that leaves the readiness checks out.
 	gatherer *readiness.Gatherer
 	// lost holds the samples that failed, so that a pass waits out a hung member once.
@@ -54,11 +61,12 @@ func (m *liveMembers) Scale(ctx context.Context, action engine.Scale) error {
 	cluster, workloads := action.Cluster, action.Workloads
 	log.FromContext(ctx).Info("scaling", "cluster", cluster, "workloads", len(workloads), "first", workloads[0].String(), "replicas", workloads[0].Replicas)
 	pool, refusals := m.store.Pool, make([]error, len(workloads))
+	scaler := member.Scaler{Kinds: m.entry.Scope.Kinds, MadeUntil: action.MadeUntil}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelScales)
 	for n, w := range workloads {
 		group.Go(func() error {
-			err := pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) error { return member.Scale(ctx, c, w) })
+			err := pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) error { return scaler.Scale(ctx, c, w) })
 			if client.IgnoreNotFound(err) != nil {
 				refusals[n] = fmt.Errorf("scaling %s on %s: %s", w.WorkloadRef, cluster, pool.Redact(err.Error()))
 			}
@@ -76,6 +84,28 @@ func (m *liveMembers) Scale(ctx context.Context, action engine.Scale) error {
 		return fmt.Errorf("%d of %d workloads were refused, first %w", len(refusals), len(workloads), refusals[0])
 	}
 	return errors.Join(refusals...)
+}
+
+func (m *liveMembers) Survey(ctx context.Context, action engine.Survey) (left engine.Leftovers, _ error) {
+	kinds, err := m.source.KnownKinds(ctx)
+	if err != nil {
+		return left, err
+	}
+	scope := m.entry.Scope
+	var survey drift.Survey
+	if err := m.store.Pool.CallWithin(ctx, action.Cluster, surveyTimeout, func(ctx context.Context, c kubernetes.Interface) (err error) {
+		survey, err = member.Survey(ctx, c, scope.Kinds.Among(kinds), scope.Namespaces)
+		return err
+	}); err != nil {
+		return left, err
+	}
+	for _, root := range drift.Roots(survey.In(scope), scope, m.fleet.Neighbours(m.entry.Key(), scope, action.Cluster)) {
+		if root.Runs {
+			left.Running = append(left.Running, root.WorkloadRef)
+		}
+	}
+	left.Unseen = survey.Unseen
+	return left, nil
 }
 
 func (m *liveMembers) CheckReadiness(ctx context.Context, action engine.CheckReadiness) []v1.Finding {

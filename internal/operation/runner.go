@@ -164,7 +164,7 @@ func (r *Runner) newPass(key types.NamespacedName, entry *fleet.Entry, busy bool
 		jobs.reader = r.Live
 	}
 	return state, liveWorld{
-		&liveMembers{store: r.Store, entry: entry, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs,
+		&liveMembers{store: r.Store, entry: entry, source: r.Source, fleet: r.Fleet, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs,
 		&journal{client: r.Client, events: r.Events, refusals: r.FenceRefusals, key: key, entry: entry, saved: map[string]*v1.DisasterOperationStatus{}},
 	}
 }

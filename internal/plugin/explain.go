@@ -117,6 +117,9 @@ func (s *session) showExplanation(di *v1.DisasterInstance, e explanation, sample
 			s.say("  %s=%s (%s) for %s: %s", c.Type, c.Status, c.Reason, age(c.LastTransitionTime), cause(c.Message))
 		}
 	}
+	for _, finding := range uncovered(e.Findings) {
+		s.say("  %s %s. Fix: %s", finding.Object, finding.Message, finding.Fix)
+	}
 	if di.Spec.Sync != nil {
 		s.say("  %s", describeLastSync(di))
 	}

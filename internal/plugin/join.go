@@ -32,13 +32,22 @@ type joinOptions struct {
 	proxy                     *string
 	local, readiness, replace bool
 	timeout                   time.Duration
+	kinds                     []string
+}
+
+// account is the ServiceAccount under which the manager reaches the member.
+func (o joinOptions) account() string {
+	if o.local {
+		return "driftguard"
+	}
+	return accountName
 }
 
 // files returns the member's manifests. A local member has the guard's rights from the installation, under the manager's own account.
 func (o joinOptions) files() (files [][]byte) {
 	readiness := memberconfig.Readiness
 	if o.local {
-		readiness = bytes.ReplaceAll(readiness, []byte(accountName), []byte("driftguard"))
+		readiness = bytes.ReplaceAll(readiness, []byte(accountName), []byte(o.account()))
 	} else {
 		files = append(files, memberconfig.Account, memberconfig.Roles)
 	}
@@ -55,6 +64,11 @@ func (s *session) join() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		roles, err := s.rolesForJoin(ctx, o)
+		if err != nil {
+			return fmt.Errorf("--kinds: %w", err)
+		}
+		objects = append(objects, roles...)
 		mc := &v1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.MemberClusterSpec{Local: o.local}}
 		if !o.local {
 			mc.Spec.KubeconfigSecretRef = &v1.SecretKeyRef{Name: name + "-kubeconfig", Key: "kubeconfig"}
@@ -71,6 +85,7 @@ func (s *session) join() *cobra.Command {
 	flags.StringVar(&o.context, "member-context", "", "an admin's context of the member")
 	flags.BoolVar(&o.local, "local", false, "the member is the hub itself")
 	flags.BoolVar(&o.readiness, "readiness", false, "also grant what the readiness checks need")
+	flags.StringSliceVar(&o.kinds, "kinds", nil, "also grant what these kinds need, built-in ones or WorkloadKinds")
 	flags.BoolVar(&o.replace, "replace", false, "NAME now means another, or a rebuilt, cluster")
 	flags.StringVar(&o.server, "server", "", "the member's URL from the hub, if it differs")
 	flags.Func("proxy-url", "the proxy from the hub to the member, if not the context's; \"\" for none", func(url string) error {
@@ -83,6 +98,26 @@ func (s *session) join() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("member-context", "local")
 	_ = cmd.RegisterFlagCompletionFunc("member-context", s.completeContexts)
 	return cmd
+}
+
+func (s *session) rolesForJoin(ctx context.Context, o joinOptions) ([]*unstructured.Unstructured, error) {
+	kinds, err := s.chooseKinds(ctx, kindNames(o.kinds))
+	if err != nil || kinds == nil {
+		return nil, err
+	}
+	var c *cluster
+	switch {
+	case o.local:
+		c, err = s.hub()
+	case o.context != "":
+		c, err = s.inContext(o.context)
+	default:
+		return s.kindRoles(ctx, nil, kinds, o.account())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.kindRoles(ctx, c.clientset, kinds, o.account())
 }
 
 func (s *session) printJoin(objects []*unstructured.Unstructured, mc *v1.MemberCluster, only string) (err error) {

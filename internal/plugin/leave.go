@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -149,6 +150,8 @@ func (s *session) clean(ctx context.Context, c *cluster) error {
 	}
 	var overridden corev1.NamespaceList
 	err = errors.Join(err,
+		c.DeleteAllOf(ctx, &rbacv1.ClusterRoleBinding{}, client.HasLabels{labelJoined, labelKind}),
+		c.DeleteAllOf(ctx, &rbacv1.ClusterRole{}, client.HasLabels{labelJoined, labelKind}),
 		enforce.Remove(ctx, c.clientset),
 		c.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(s.namespace()), client.HasLabels{v1.LabelInstance}),
 		c.List(ctx, &overridden, client.HasLabels{v1.LabelOverride}),

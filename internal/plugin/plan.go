@@ -45,11 +45,11 @@ func (s *session) showMove(di *v1.DisasterInstance, spec v1.DisasterOperationSpe
 		}
 		if !spec.SkipScaleDownSource {
 			for _, w := range move.Restore {
-				add(plain, "stop", move.From, w.WorkloadRef, fmt.Sprintf("%d -> 0", w.Replicas))
+				add(plain, "stop", move.From, w.WorkloadRef, change(w, "%d -> 0", "running -> stopped"))
 			}
 		}
 		for _, w := range r.Start {
-			add(plain, "start", move.To, w.WorkloadRef, fmt.Sprintf("0 -> %d", w.Replicas))
+			add(plain, "start", move.To, w.WorkloadRef, change(w, "0 -> %d", "stopped -> running"))
 		}
 		counts := drift.Counts(move.Raise)
 		for _, ref := range move.Found.Absent {
@@ -64,6 +64,13 @@ func (s *session) showMove(di *v1.DisasterInstance, spec v1.DisasterOperationSpe
 		}
 	}
 	s.say("%s", describeLastSync(di))
+}
+
+func change(w v1.Workload, counted, switched string) string {
+	if w.Value != "" {
+		return switched
+	}
+	return fmt.Sprintf(counted, w.Replicas)
 }
 
 func describeLastSync(di *v1.DisasterInstance) string {

@@ -11,6 +11,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	memberconfig "driftguard.io/driftguard/config/member"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 func TestAPlanSaysWhatAForcedMoveCosts(t *testing.T) {
@@ -36,7 +37,7 @@ func TestTheWorstInstanceComesFirst(t *testing.T) {
 }
 
 func TestAContextsNameStaysOneWord(t *testing.T) {
-	NewWithT(t).Expect([]string{shellWord("arn:aws:eks/west"), shellWord("it's $(west)")}).To(HaveExactElements("arn:aws:eks/west", `'it'\''s $(west)'`))
+	NewWithT(t).Expect([]string{workload.ShellWord("arn:aws:eks/west"), workload.ShellWord("it's $(west)")}).To(HaveExactElements("arn:aws:eks/west", `'it'\''s $(west)'`))
 }
 
 func TestManifestsMoveToAnotherNamespace(t *testing.T) {

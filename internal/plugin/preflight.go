@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,8 +72,22 @@ func (s *session) checkFromHere(ctx context.Context, di *v1.DisasterInstance, co
 	if err != nil {
 		return readiness.Report{}, err
 	}
+	from, err := s.source()
+	if err != nil {
+		return readiness.Report{}, err
+	}
+	if scope.Kinds, err = s.chooseKinds(ctx, di.Spec.Kinds); err != nil {
+		return readiness.Report{}, err
+	}
+	instances, err := from.Instances(ctx)
+	if err != nil {
+		return readiness.Report{}, err
+	}
 	gatherer := readiness.Gatherer{
-		Hub: s.current.clientset, Jobs: s.current, Home: s.namespace(),
+		Hub: s.current.clientset, Jobs: s.current, Home: s.namespace(), Kinds: from.KnownKinds,
+		Neighbours: func(_ types.NamespacedName, _ drift.Scope, cluster v1.ClusterName) []drift.Scope {
+			return s.neighbours(ctx, di, instances, cluster)
+		},
 		Own: func(name v1.ClusterName) bool { return contexts[string(name)] != "" },
 		Reach: func(ctx context.Context, name v1.ClusterName) (kubernetes.Interface, error) {
 			c, err := s.reach(ctx, name, contexts)
@@ -82,6 +98,20 @@ func (s *session) checkFromHere(ctx context.Context, di *v1.DisasterInstance, co
 		},
 	}
 	return gatherer.Run(ctx, rules.Of(di), scope), nil
+}
+
+// neighbours returns the scopes of the other instances that share a namespace with one, on a cluster.
+func (s *session) neighbours(ctx context.Context, di *v1.DisasterInstance, instances []v1.DisasterInstance, cluster v1.ClusterName) (scopes []drift.Scope) {
+	for _, other := range instances {
+		if other.UID == di.UID || !slices.Contains(rules.Of(&other).Clusters(), cluster) || !sets.New(other.Spec.Namespaces...).HasAny(di.Spec.Namespaces...) {
+			continue
+		}
+		// An instance whose spec is at fault covers nothing.
+		scope, _ := drift.NewScope(other.Spec.Namespaces, other.Spec.LabelSelector)
+		scope.Kinds, _ = s.chooseKinds(ctx, other.Spec.Kinds)
+		scopes = append(scopes, scope)
+	}
+	return scopes
 }
 
 func (s *session) showReport(name string, report readiness.Report) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/enforce"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const parallelPromotions = 8
@@ -75,7 +76,7 @@ func (s *session) runPromote(ctx context.Context, names []string, o promoteOptio
 			failures = errors.Join(failures, err)
 			continue
 		}
-		if o.all && p.primary == here && len(p.raises) < len(p.runs) {
+		if o.all && p.primary == here && p.inService {
 			s.say("%s is left alone: it runs here, as the primary.", name)
 			continue
 		}
@@ -97,7 +98,10 @@ func (s *session) runPromote(ctx context.Context, names []string, o promoteOptio
 	deadline := time.Now().Add(o.timeout)
 	eachPromotion(promotions, func(p *promotion) { p.start(ctx, c) })
 	s.say("Waiting up to %s for the workloads to be ready.", o.timeout)
-	eachPromotion(promotions, func(p *promotion) { p.awaitReady(ctx, c, deadline) })
+	eachPromotion(promotions, func(p *promotion) {
+		p.awaitReady(ctx, c, deadline)
+		p.raise(ctx, c, drift.Triggers(p.raises), nil)
+	})
 
 	for _, p := range promotions {
 		result.NotStarted = append(result.NotStarted, p.notStarted...)
@@ -144,7 +148,11 @@ func (s *session) showPromotion(p *promotion) {
 	}
 	s.say("  label %s with %s=true", strings.Join(p.scope.Namespaces, ", "), v1.LabelOverride)
 	for _, w := range p.raises {
-		s.say("  raise %s to %d", w.WorkloadRef, w.Replicas)
+		if w.Value == "" {
+			s.say("  raise %s to %d", w.WorkloadRef, w.Replicas)
+		} else {
+			s.say("  start %s", w.WorkloadRef)
+		}
 	}
 	for _, w := range p.notStarted {
 		s.say("  cannot start %s", w)
@@ -165,15 +173,5 @@ func (s *session) showAftermath(here v1.ClusterName, promotions []*promotion) {
 	}
 	slices.Sort(namespaces)
 	s.say("Once the hub shows this side as the primary, enforce again with: kubectl --context %s label namespace %s %s-",
-		shellWord(*s.flags.Context), strings.Join(slices.Compact(namespaces), " "), v1.LabelOverride)
-}
-
-var plainWord = regexp.MustCompile(`^[\w@:/.-]+$`)
-
-// shellWord quotes a context's name, which may be any text, for a command that is to be copied.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		workload.ShellWord(*s.flags.Context), strings.Join(slices.Compact(namespaces), " "), v1.LabelOverride)
 }

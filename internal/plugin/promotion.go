@@ -18,6 +18,7 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/internal/remember"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -37,6 +38,8 @@ type promotion struct {
 	// runs are the remembered workloads that the member has, and raises those of them that are at zero.
 	runs   []v1.WorkloadRef
 	raises []v1.Workload
+	// inService is set if the member does a primary's job already.
+	inService bool
 
 	notStarted []notStarted
 	// unrecorded says why the member has no record of the promotion.
@@ -61,14 +64,14 @@ func (s *session) planPromotion(ctx context.Context, c *cluster, name string) (*
 	counts := stored.Counts.Replicas()
 	if len(counts) == 0 {
 		return nil, fmt.Errorf("this member remembers no replicas of %s. See which it has with: kubectl --context %s get configmaps -n %s -L %s",
-			name, shellWord(*s.flags.Context), s.namespace(), v1.LabelInstance)
+			name, workload.ShellWord(*s.flags.Context), s.namespace(), v1.LabelInstance)
 	}
 	p := &promotion{key: s.key(name), supersedes: stored.Record().Generation, primary: stored.Record().Primary}
 	if p.scope, err = stored.Counts.Scope(); err != nil {
 		return nil, fmt.Errorf("the remembered scope of %s is damaged: %w", name, err)
 	}
 	sample := member.Read(ctx, c.clientset, p.scope)
-	all := member.Read(ctx, c.clientset, drift.Scope{Namespaces: p.scope.Namespaces, Selector: labels.Everything()})
+	all := member.Read(ctx, c.clientset, drift.Scope{Namespaces: p.scope.Namespaces, Selector: labels.Everything(), Kinds: p.scope.Kinds})
 	if err := errors.Join(sample.Err, all.Err); err != nil {
 		return nil, fmt.Errorf("reading the workloads of %s: %w", name, err)
 	}
@@ -77,16 +80,18 @@ func (s *session) planPromotion(ctx context.Context, c *cluster, name string) (*
 	for _, w := range stored.Counts.Workloads {
 		_, inScope := covered[w.WorkloadRef]
 		_, exists := present[w.WorkloadRef]
+		_, owned := all.Owners[w.WorkloadRef]
 		if inScope {
 			p.runs = append(p.runs, w.WorkloadRef)
-		} else if !exists && !w.Removed && slices.Contains(p.scope.Namespaces, w.Namespace) {
+		} else if !exists && !owned && !w.Removed && slices.Contains(p.scope.Namespaces, w.Namespace) {
 			p.fail(w.WorkloadRef, "it does not exist here")
 		}
 	}
 	if len(p.runs) == 0 {
 		return nil, fmt.Errorf("none of the %d remembered workloads of %s exists in this member", len(counts), name)
 	}
-	p.raises = sample.Raises(drift.Counts(counts))
+	p.raises, p.inService = sample.Starts(counts), sample.InService()
+	p.raises = slices.Concat(drift.Proper(p.raises), drift.Triggers(p.raises))
 	return p, nil
 }
 
@@ -105,19 +110,24 @@ func (p *promotion) start(ctx context.Context, c *cluster) {
 	for _, namespace := range p.scope.Namespaces {
 		unlabelled = errors.Join(unlabelled, c.labelOverride(ctx, namespace, new("true")))
 	}
-	settled := time.Now().Add(overrideLag)
-	for _, w := range p.raises {
-		err := member.Scale(ctx, c.clientset, w)
+	p.raise(ctx, c, drift.Proper(p.raises), unlabelled)
+	// A hub that is alive after all may have found this side still stopped, and spent the first record.
+	if err := remember.Promote(ctx, c.clientset, p.key, p.supersedes, p.runs); err == nil {
+		p.unrecorded = nil
+	}
+}
+
+// raise leaves out the runs that triggers have missed, as the other side may have made them.
+func (p *promotion) raise(ctx context.Context, c *cluster, workloads []v1.Workload, unlabelled error) {
+	scaler, settled := member.Scaler{Kinds: p.scope.Kinds, MadeUntil: time.Now()}, time.Now().Add(overrideLag)
+	for _, w := range workloads {
+		err := scaler.Scale(ctx, c.clientset, w)
 		if err != nil && time.Now().Before(settled) {
-			err = await(ctx, time.Until(settled), func(ctx context.Context) (bool, error) { return true, member.Scale(ctx, c.clientset, w) })
+			err = await(ctx, time.Until(settled), func(ctx context.Context) (bool, error) { return true, scaler.Scale(ctx, c.clientset, w) })
 		}
 		if err != nil {
 			p.fail(w.WorkloadRef, plainly(errors.Join(err, unlabelled)))
 		}
-	}
-	// A hub that is alive after all may have found this side still stopped, and spent the first record.
-	if err := remember.Promote(ctx, c.clientset, p.key, p.supersedes, p.runs); err == nil {
-		p.unrecorded = nil
 	}
 }
 
@@ -130,9 +140,10 @@ func (p *promotion) awaitReady(ctx context.Context, c *cluster, deadline time.Ti
 		if now.Err != nil {
 			return false, now.Err
 		}
-		counts := drift.Counts(now.Workloads)
+		// The triggers are still to come.
+		up := now.After(drift.Triggers(p.raises)).Started()
 		sample, waiting = now, slices.DeleteFunc(slices.Clone(started), func(ref v1.WorkloadRef) bool {
-			return counts[ref] > 0 && !slices.Contains(now.Unready, ref)
+			return up.Has(ref) && !slices.Contains(now.Unready, ref)
 		})
 		return len(waiting) == 0, nil
 	})

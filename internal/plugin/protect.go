@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const protectTimeout = 15 * time.Second
@@ -21,6 +23,7 @@ const protectTimeout = 15 * time.Second
 func (s *session) protect() *cobra.Command {
 	var spec v1.DisasterInstanceSpec
 	var selector string
+	var kinds []string
 	var contexts memberContexts
 	cmd := s.asks(named("protect NAME --config CONFIG --namespaces NS,...", "Preview an application's workloads, and guard it", func(ctx context.Context, name string) (err error) {
 		if selector != "" {
@@ -28,6 +31,7 @@ func (s *session) protect() *cobra.Command {
 				return fmt.Errorf("--selector: %w", err)
 			}
 		}
+		spec.Kinds = workload.Aliases(kindNames(kinds))
 		di := &v1.DisasterInstance{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace(), Name: name}, Spec: spec}
 		if err := s.preview(ctx, di, contexts); err != nil {
 			return err
@@ -46,6 +50,7 @@ func (s *session) protect() *cobra.Command {
 	flags.StringVar(&spec.Config, "config", "", "the DisasterConfig that names the two clusters")
 	flags.StringSliceVar(&spec.Namespaces, "namespaces", nil, "the application's namespaces")
 	flags.StringVarP(&selector, "selector", "l", "", "only the workloads with these labels")
+	flags.StringSliceVar(&kinds, "kinds", nil, "the kinds to cover, in place of those that are found in use")
 	flags.StringVar((*string)(&spec.Mode), "mode", string(v1.ModeEnforce), "Enforce, Strict or Warn")
 	contexts.bind(cmd)
 	_, _ = cmd.MarkFlagRequired("config"), cmd.MarkFlagRequired("namespaces")
@@ -66,6 +71,18 @@ func (s *session) preview(ctx context.Context, di *v1.DisasterInstance, contexts
 		return err
 	}
 	primary, secondary := config.Spec.SourceCluster, config.Spec.TargetCluster
+	if len(di.Spec.Kinds) == 0 {
+		scope.Kinds, err = s.kindsInUse(ctx, scope, contexts, primary, secondary)
+	} else {
+		scope.Kinds, err = s.chooseKinds(ctx, di.Spec.Kinds)
+	}
+	if err != nil {
+		return err
+	}
+	if scope.Kinds != nil {
+		di.Spec.Kinds = scope.Kinds.Aliases()
+		s.say("Kinds: %s\n", scope.Kinds)
+	}
 	samples := s.sample(ctx, scope, contexts, primary, secondary)
 	verdict := drift.Judge(primary, secondary, samples)
 
@@ -84,10 +101,14 @@ func (s *session) create(ctx context.Context, di *v1.DisasterInstance) error {
 	}
 	err := await(ctx, protectTimeout, func(ctx context.Context) (bool, error) {
 		err := s.current.Get(ctx, client.ObjectKeyFromObject(di), di)
-		return meta.IsStatusConditionTrue(di.Status.Conditions, v1.ConditionEnforcing), err
+		connecting := slices.ContainsFunc(di.Status.UnreadableClusters, func(c v1.UnreadableCluster) bool { return c.Reason == v1.ReasonConnecting })
+		return meta.IsStatusConditionTrue(di.Status.Conditions, v1.ConditionEnforcing) && !connecting, err
 	})
 	if err != nil {
 		return fmt.Errorf("%s is created, but %s", di.Name, whyNotEnforcing(di.Status.Conditions))
+	}
+	if len(di.Status.UnreadableClusters) > 0 {
+		return fmt.Errorf("%s is created, but %s", di.Name, cause(meta.FindStatusCondition(di.Status.Conditions, v1.ConditionRoleDrift).Message))
 	}
 	s.say("%s is %s, and both members enforce it.", di.Name, statusOf(di).state(time.Now()))
 	if di.Status.FSMState == v1.StatePending && len(di.Status.Remedies) > 0 {

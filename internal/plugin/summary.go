@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,8 +56,8 @@ func (i instanceStatus) gaps(now time.Time) (gaps []string) {
 		gaps = append(gaps, fmt.Sprintf("%s %s for %s", c.Name, what, duration.ShortHumanDuration(now.Sub(c.Since.Time))))
 	}
 	// With this reason, a side has every workload that is listed or none. Another operator's status lists none.
-	if i.driftReason() == v1.ReasonNoWorkloadObserved && len(i.Workloads) > 0 {
-		if i.Workloads[0].Primary == nil {
+	if at := slices.IndexFunc(i.Workloads, func(w v1.WorkloadStatus) bool { return !w.Trigger }); i.driftReason() == v1.ReasonNoWorkloadObserved && at >= 0 {
+		if i.Workloads[at].Primary == nil {
 			gaps = append(gaps, fmt.Sprintf("no workloads on %s", i.PrimaryCluster))
 		} else {
 			gaps = append(gaps, fmt.Sprintf("no standby on %s", i.SecondaryCluster))
@@ -104,6 +105,8 @@ func (i instanceStatus) notes() (notes []string) {
 	add(i.LockedBy != "", "locked")
 	add(i.down(), "not serving")
 	add(i.whyNotServing() == v1.ReasonPartlyStopped, "partly stopped")
+	add(meta.IsStatusConditionFalse(i.Conditions, v1.ConditionAligned) && i.driftReason() == v1.ReasonExpectedRoleMatched, "not aligned")
+	add(len(uncovered(i.Findings)) > 0, "not all covered")
 	add(i.PromotedCluster != "", string(i.PromotedCluster)+" promoted")
 	add(i.FencedCluster != "", "fence pending")
 	add(meta.IsStatusConditionFalse(i.Conditions, v1.ConditionEnforcing), "not enforcing")

@@ -147,7 +147,9 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 			c.Gatherer.Forget(instance.Clusters()...)
 		}
 		began := time.Now()
-		report := c.Gatherer.Run(ctx, instance, entry.Scope)
+		// What is shared could be older than a new instance's workloads.
+		routine := last.subject == now && !last.changed && time.Since(entry.Object.GetCreationTimestamp().Time) > c.Gatherer.Share
+		report := c.Gatherer.run(ctx, instance, entry.Scope, routine)
 		last = run{
 			Summary: Summary{report.condition(), report.Checks, report.Worst(), began},
 			subject: now, inputs: seen, due: time.Now().Add(wait.Jitter(c.Interval*9/10, 0.2)), reruns: last.reruns,

@@ -17,4 +17,5 @@ var checks = []struct {
 	{v1.CheckSyncWindow, checkSyncWindow},
 	{v1.CheckLonghorn, checkLonghorn},
 	{v1.CheckClaimRetention, checkClaimRetention},
+	{v1.CheckCoverage, checkCoverage},
 }

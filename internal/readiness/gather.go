@@ -44,26 +44,40 @@ type Gatherer struct {
 	Jobs client.Reader
 	// Home is driftguard's namespace.
 	Home string
+	// Kinds returns all that have a description, and Neighbours the scopes of the other instances in a scope's namespaces.
+	Kinds      func(context.Context) (workload.Set, error)
+	Neighbours func(types.NamespacedName, drift.Scope, v1.ClusterName) []drift.Scope
 	// Share is how long one instance's cluster-wide reads serve others too.
 	Share time.Duration
 
 	clusters shared[*cluster]
 	pods     shared[read[[]placedPod]]
+	surveys  shared[read[drift.Survey]]
 }
 
 // Run gathers a snapshot and runs every check on it.
 func (g *Gatherer) Run(ctx context.Context, instance rules.Instance, scope drift.Scope) Report {
+	return g.run(ctx, instance, scope, false)
+}
+
+// run with routine set is for an instance of which nothing is known to have changed. It makes no request of its own for Coverage.
+func (g *Gatherer) run(ctx context.Context, instance rules.Instance, scope drift.Scope, routine bool) Report {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	s := &snapshot{now: time.Now(), sync: instance.Sync, scope: scope}
+	// Without the WorkloadKinds, their objects are still found by their pods.
+	known, _ := g.Kinds(ctx)
+	s.kinds = scope.Kinds.Among(known)
 	var primary, standby reader
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		primary, s.primary = g.site(ctx, instance.PrimaryCluster, scope)
+		s.primary.strays = g.strays(ctx, primary, s, s.primary, instance, routine)
 		s.primary.services, s.primary.ingresses = primary.services(ctx, scope), primary.ingresses(ctx, scope)
 	})
 	wg.Go(func() {
 		standby, s.standby = g.site(ctx, instance.SecondaryCluster, scope)
+		s.standby.strays = g.strays(ctx, standby, s, s.standby, instance, routine)
 		s.standby.namespaces = standby.namespaces(ctx, scope.Namespaces)
 		s.standby.serviceAccounts = standby.namesIn(ctx, scope, "serviceaccounts")
 		s.standby.configMaps = standby.namesIn(ctx, scope, "configmaps")
@@ -96,7 +110,8 @@ func (g *Gatherer) Run(ctx context.Context, instance rules.Instance, scope drift
 	}
 	s.wanted = wanted(ctx, g.Home, instance, s, standby)
 	s.standby.secrets = standby.secrets(ctx, s)
-	s.raises = dryRuns(ctx, s, primary, standby)
+	s.starts = dryRuns(ctx, s, primary, standby)
+	s.raises = slices.DeleteFunc(slices.Clone(s.starts), func(r raise) bool { return !r.hasPods() })
 	return evaluate(s)
 }
 
@@ -105,13 +120,14 @@ func (g *Gatherer) Forget(clusters ...v1.ClusterName) {
 	for _, name := range append(clusters, hubName) {
 		g.clusters.values.Delete(name)
 		g.pods.values.Delete(name)
+		g.surveys.values.Delete(name)
 	}
 }
 
 func dryRuns(ctx context.Context, s *snapshot, primary, standby reader) (raises []raise) {
 	for _, wanted := range s.wanted.value {
 		if w := s.standby.workload(wanted.WorkloadRef); w != nil && w.Replicas == 0 {
-			raises = append(raises, raise{Workload: w, count: wanted.Replicas})
+			raises = append(raises, raise{Workload: w, count: wanted.Replicas, wanted: wanted})
 		}
 	}
 	var group errgroup.Group
@@ -119,9 +135,11 @@ func dryRuns(ctx context.Context, s *snapshot, primary, standby reader) (raises 
 	for n := range raises {
 		r := &raises[n]
 		group.Go(func() error {
-			r.onPrimary, r.onStandby = primary.dryRun(ctx, cmp.Or(s.primary.workload(r.Ref()), r.Workload)), standby.dryRun(ctx, r.Workload)
+			if r.hasPods() {
+				r.onPrimary, r.onStandby = primary.dryRun(ctx, cmp.Or(s.primary.workload(r.Ref()), r.Workload)), standby.dryRun(ctx, r.Workload)
+			}
 			r.scale = fetch(standby, "a dry run of a scale", func() (struct{}, error) {
-				return struct{}{}, member.TryScale(ctx, standby, v1.Workload{WorkloadRef: r.Ref(), Replicas: r.count})
+				return struct{}{}, member.Scaler{Kinds: s.scope.Kinds, MadeUntil: s.now, DryRun: true}.Scale(ctx, standby, r.wanted)
 			})
 			return nil
 		})
@@ -145,20 +163,30 @@ func (g *Gatherer) site(ctx context.Context, name v1.ClusterName, scope drift.Sc
 	}
 	// A cluster that has not told its version is not asked everything else in turn.
 	r.lost = errors.Join(r.lost, c.version.err)
-	return r, site{cluster: c, workloads: fetch(r, "workloads", func() ([]workload.Workload, error) {
-		workloads, err := member.ListWorkloads(ctx, r, scope)
+	all := fetch(r, "workloads", func() ([]workload.Workload, error) {
+		return member.ListWorkloads(ctx, r, scope.Kinds.WithDefaults(), scope.Keys(), "")
+	})
+	s := site{cluster: c, listed: all.value, sample: member.SampleOf(scope, all.value)}
+	s.sample.Err = all.err
+	covered := drift.Counts(s.sample.Workloads)
+	s.workloads = derive(all, func(all []workload.Workload) []workload.Workload {
+		workloads := slices.DeleteFunc(slices.Clone(all), func(w workload.Workload) bool {
+			_, has := covered[w.Ref()]
+			return !has
+		})
 		slices.SortFunc(workloads, func(a, b workload.Workload) int { return drift.Compare(a.Ref(), b.Ref()) })
-		return workloads, err
-	})}
+		return workloads
+	})
+	return r, s
 }
 
 // wanted returns what a failover would leave running.
 func wanted(ctx context.Context, home string, instance rules.Instance, s *snapshot, standby reader) read[[]v1.Workload] {
-	primary, secondary := s.primary.sample(), s.standby.sample()
+	primary, secondary := s.primary.sample, s.standby.sample
 	toRun := func() []v1.Workload {
 		return instance.ToRun(v1.DisasterOperationSpec{OperationType: v1.OperationFailover}, drift.Samples{s.primary.name: primary, s.standby.name: secondary})
 	}
-	if primary.Role() == drift.Active && !instance.PrimaryReplaced {
+	if primary.InService() && !instance.PrimaryReplaced {
 		return read[[]v1.Workload]{value: toRun()}
 	}
 	return fetch(standby, "the remembered replicas", func() ([]v1.Workload, error) {
@@ -166,14 +194,6 @@ func wanted(ctx context.Context, home string, instance rules.Instance, s *snapsh
 		secondary.Remembered = stored.Counts.Memory()
 		return toRun(), err
 	})
-}
-
-func (s site) sample() drift.Sample {
-	sample := drift.Sample{Err: s.workloads.err}
-	for _, w := range s.workloads.value {
-		sample.Workloads = append(sample.Workloads, v1.Workload{WorkloadRef: w.Ref(), Replicas: w.Replicas})
-	}
-	return sample
 }
 
 // shared keeps one value for each cluster for a while. Callers that come during a read wait for it.

@@ -234,7 +234,7 @@ func (r reader) operators(ctx context.Context) read[[]workload.Workload] {
 			{MatchLabels: map[string]string{"component": "velero"}},
 		} {
 			scope, _ := drift.NewScope(nil, selector)
-			found, err := member.ListWorkloads(ctx, r, scope)
+			found, err := member.ListWorkloads(ctx, r, nil, scope.Keys(), scope.Selector.String())
 			if err != nil {
 				return nil, err
 			}

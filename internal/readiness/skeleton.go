@@ -35,7 +35,7 @@ func checkSkeleton(s *snapshot, f *findings) {
 			if original := s.primary.workload(want.WorkloadRef); original == nil || original.Replicas == 0 {
 				runs = "is meant to run"
 			}
-			missing(want.String(), "create it there with 0 replicas", "%s on %s, but %s lacks it", runs, s.primary.name, s.standby.name)
+			missing(want.String(), createStopped(s.scope.Kinds.Named(want.Kind)), "%s on %s, but %s lacks it", runs, s.primary.name, s.standby.name)
 			continue
 		}
 		if w.Paused && w.Replicas == 0 {
@@ -49,6 +49,14 @@ func checkSkeleton(s *snapshot, f *findings) {
 	}
 	checkTraffic(s, missing, f)
 	checkStartable(s, f)
+	checkHazards(s, f)
+}
+
+func createStopped(kind *workload.Kind) string {
+	if kind == nil || kind.Scale {
+		return "create it there with 0 replicas"
+	}
+	return "create it there with " + kind.Stop.String()
 }
 
 func checkCronJobs(s *snapshot, f *findings) {

@@ -7,15 +7,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // checkStartable asks whether the standby would take each scale, and is in a state to start any pod at all.
 func checkStartable(s *snapshot, f *findings) {
-	if len(s.raises) == 0 {
+	if len(s.starts) == 0 {
 		return
 	}
-	for _, r := range s.raises {
+	for _, r := range s.starts {
 		checkScale(s, r, f)
 	}
 	silent, _ := want(f, s.standby.silent)
@@ -38,6 +40,8 @@ func checkScale(s *snapshot, r raise, f *findings) {
 		f.skip("the scales on %s cannot be tried with your credentials", s.standby.name)
 	case member.Unanswered(err) || apierrors.IsTimeout(err) || apierrors.IsTooManyRequests(err):
 		_, _ = need(f, r.scale)
+	case r.Value != "":
+		f.fail(r.Ref().String(), "let driftguard patch it there", "cannot be started on %s: %s", s.standby.name, err)
 	default:
 		f.fail(r.Ref().String(), "let driftguard scale it there", "cannot be scaled to %d on %s: %s", r.count, s.standby.name, err)
 	}
@@ -47,4 +51,22 @@ func takesPods(node corev1.Node) bool {
 	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 	})
+}
+
+// checkHazards names what a move's Preflight would.
+func checkHazards(s *snapshot, f *findings) {
+	wanted := drift.Counts(s.wanted.value)
+	report := func(side site, h workload.Hazard) {
+		f.failUnless(h.Risk)(h.WorkloadRef.String(), h.Remedy(side.name), "on %s %s", side.name, h.Why)
+	}
+	for _, h := range s.primary.sample.Hazards {
+		if h.OnStop {
+			report(s.primary, h)
+		}
+	}
+	for _, h := range s.standby.sample.Hazards {
+		if h.OnStart && wanted[h.WorkloadRef] > 0 {
+			report(s.standby, h)
+		}
+	}
 }

@@ -33,8 +33,10 @@ type snapshot struct {
 	scope            drift.Scope
 	// wanted are the counts that a failover would raise the standby to.
 	wanted read[[]v1.Workload]
-	// raises are those of the wanted workloads that the standby has, at zero.
-	raises []raise
+	// starts are those of the wanted workloads that the standby has, stopped. raises are those of them whose pods can be foreseen.
+	starts, raises []raise
+	// kinds are all that have a description.
+	kinds workload.Set
 	// pods are those that already take room on the standby's nodes.
 	pods read[[]placedPod]
 
@@ -67,7 +69,11 @@ type cluster struct {
 type site struct {
 	*cluster
 
+	// workloads are those that the instance covers, out of all that were listed.
 	workloads read[[]workload.Workload]
+	listed    []workload.Workload
+	sample    drift.Sample
+	strays    read[strays]
 	// namespaces has the phase of each in scope that exists.
 	namespaces read[map[string]corev1.NamespacePhase]
 	services   read[[]corev1.Service]
@@ -100,9 +106,13 @@ type raise struct {
 	*workload.Workload
 
 	count                int32
+	wanted               v1.Workload
 	onPrimary, onStandby read[*corev1.Pod]
 	scale                read[struct{}]
 }
+
+// hasPods reports whether the workload has a count, and a template to go with it.
+func (r raise) hasPods() bool { return r.Value == "" && len(r.Template.Spec.Containers) > 0 }
 
 // pod is what would run on the standby: with its defaults and injections, if the dry run showed them.
 func (r raise) pod() *corev1.Pod {

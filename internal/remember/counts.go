@@ -15,6 +15,7 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/memory"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 const (
@@ -32,6 +33,35 @@ type Counts struct {
 	// Namespaces and Selector are the instance's scope. A count outlasts its workload's place in it.
 	Namespaces []string `json:"namespaces,omitempty"`
 	Selector   string   `json:"selector,omitempty"`
+	// Kinds are unset for the default ones. They hold each WorkloadKind whole, since the hub may be gone.
+	Kinds []Kind `json:"kinds,omitempty"`
+}
+
+// Kind is the stored form of a kind.
+type Kind struct {
+	Name v1.KindName          `json:"name"`
+	Spec *v1.WorkloadKindSpec `json:"spec,omitempty"`
+}
+
+func storedKinds(kinds workload.Set) (stored []Kind) {
+	for _, kind := range kinds {
+		stored = append(stored, Kind{kind.Alias, kind.Spec})
+	}
+	return stored
+}
+
+func (c Counts) kinds() workload.Set {
+	var names []v1.KindName
+	specs := map[v1.KindName]*v1.WorkloadKindSpec{}
+	for _, kind := range c.Kinds {
+		names, specs[kind.Name] = append(names, kind.Name), kind.Spec
+	}
+	return workload.Choose(names, func(name v1.KindName) *workload.Kind {
+		if specs[name] == nil {
+			return workload.Unknown(name)
+		}
+		return workload.Compile(name, *specs[name])
+	})
 }
 
 // Count is a workload's last count above zero.
@@ -73,6 +103,7 @@ func (c Counts) Scope() (drift.Scope, error) {
 		}
 	}
 	scope, err := drift.NewScope(namespaces, nil)
+	scope.Kinds = c.kinds()
 	if err == nil && c.Selector != "" {
 		scope.Selector, err = labels.Parse(c.Selector)
 	}
@@ -81,10 +112,12 @@ func (c Counts) Scope() (drift.Scope, error) {
 
 // within returns the counts with the instance's present scope.
 func (c Counts) within(scope drift.Scope, now time.Time) Counts {
-	if len(c.Workloads) == 0 || slices.Equal(c.Namespaces, scope.Namespaces) && c.Selector == scope.Selector.String() {
+	kinds := storedKinds(scope.Kinds)
+	same := slices.Equal(c.Namespaces, scope.Namespaces) && c.Selector == scope.Selector.String() && equality.Semantic.DeepEqual(c.Kinds, kinds)
+	if same || len(c.Workloads) == 0 || scope.Kinds.Check() != nil {
 		return c
 	}
-	c.Namespaces, c.Selector = scope.Namespaces, scope.Selector.String()
+	c.Namespaces, c.Selector, c.Kinds = scope.Namespaces, scope.Selector.String(), kinds
 	return c.touched(now)
 }
 
@@ -123,6 +156,12 @@ func (c Counts) after(instance rules.Instance, samples drift.Samples, now time.T
 	for _, ref := range primary.Outside {
 		if _, hasTwin := twins[ref]; hasTwin {
 			delete(counts, ref)
+		}
+	}
+	// A trigger that is stopped beside an application that runs was stopped on purpose, and must not be started by a forced move.
+	for _, w := range drift.Triggers(primary.Workloads) {
+		if w.Replicas == 0 && primary.InService() && instance.Reason != v1.ReasonOperationFailed {
+			delete(counts, w.WorkloadRef)
 		}
 	}
 	// What is unstarted was not zeroed on purpose, so it is never forgotten.

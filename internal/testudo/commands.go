@@ -87,7 +87,7 @@ func (s situation) mendConfig() []v1.Remedy {
 }
 
 func scale(cluster v1.ClusterName, workloads []v1.Workload, purpose string) (steps []v1.Remedy) {
-	for _, command := range (rules.Batch{Workloads: workloads}).Commands(v1.ClusterName(nameOr(cluster, "CONTEXT"))) {
+	for _, command := range (rules.Batch{Workloads: workloads}).Commands(nil, v1.ClusterName(nameOr(cluster, "CONTEXT"))) {
 		steps = append(steps, step(purpose, "%s", command)...)
 	}
 	return steps

@@ -19,6 +19,7 @@ import (
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Source fills the fleet and the pool from Testudo's objects.
@@ -39,6 +40,9 @@ type Source struct {
 
 // Name implements fleet.Source.
 func (*Source) Name() string { return "testudo" }
+
+// KnownKinds implements fleet.Source.
+func (*Source) KnownKinds(context.Context) (workload.Set, error) { return workload.BuiltIn, nil }
 
 // Namespaced implements fleet.Source.
 func (*Source) Namespaced() bool { return false }

@@ -25,7 +25,7 @@ const (
 // stopManager comes first, because a running manager restores a deleted configuration.
 func (u *Uninstaller) stopManager(ctx context.Context) error {
 	namespace := u.Namespace
-	answer, err := member.ScaleAndGet(ctx, u.Hub, v1.Workload{WorkloadRef: v1.WorkloadRef{Kind: v1.KindDeployment, Namespace: namespace, Name: deployment}})
+	answer, err := member.ScaleDeployment(ctx, u.Hub, v1.Workload{WorkloadRef: v1.WorkloadRef{Kind: v1.KindDeployment, Namespace: namespace, Name: deployment}})
 	if apierrors.IsNotFound(err) {
 		fmt.Fprintf(u.Out, "There is no Deployment %s/%s to stop.\n", namespace, deployment)
 		return nil

@@ -47,7 +47,7 @@ var _ = Describe("Advice", func() {
 		env.East.APIServer.Resume()
 		Expect(refusal(afterOneRead, "east cannot be read", "repair")).NotTo(Say("--force"))
 
-		cut(env.East)
+		env.Cut(env.East)
 		env.Follow(refusal(app.Try(failover), "--to west --force", "since the last sync are left behind"))
 		Expect(app.Counts()).To(Equal("0/3"))
 	})
@@ -102,7 +102,7 @@ var _ = Describe("A paused Deployment on the target", func() {
 			return env.Kubectl("", "--context", "west", "-n", app.Name, "get", "replicasets")
 		}).Should(Say("web-"))
 		resume(true, "shop:2")
-		cut(env.East)
+		env.Cut(env.East)
 
 		op := app.Submit(Forced(failover)).Reaches(v1.StepWaitReady)
 		Eventually(func() int32 { return app.Get(env.West, "web").Ready }).Should(BeEquivalentTo(3))

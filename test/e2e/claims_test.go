@@ -75,7 +75,7 @@ var _ = Describe("A StatefulSet that deletes its claims when scaled", func() {
 	}, Entry("by a forced move", func() {
 		Expect(app.Do(Forced(failover)).Message).To(Say("east may still be writing", "StatefulSet "+app.Name+"/db"))
 	}), Entry("by a fence", func() {
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		app.Do(Forced(failover))
 		mend()
 	}))

@@ -1,14 +1,11 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,26 +20,12 @@ var (
 	pause, resume, syncOnce = Op(v1.OperationPause), Op(v1.OperationResume), Op(v1.OperationSyncOnce)
 )
 
-// follow passes every event of a watch to see until the spec ends.
-func follow(c *sandbox.Cluster, list client.ObjectList, see func(watch.Event), options ...client.ListOption) {
-	ctx, stop := context.WithCancel(ctx)
-	DeferCleanup(stop)
-	w := Must(c.Watch(ctx, list, options...))
-	go func() {
-		for event := range w.ResultChan() {
-			if event.Type != watch.Error {
-				see(event)
-			}
-		}
-	}()
-}
-
 // history returns a getter for each distinct value that a view of the instance takes from now on.
 func history(app *App, view func(v1.DisasterInstanceStatus) string) func() []string {
 	var mu sync.Mutex
 	di := app.Instance()
 	values := []string{view(di.Status)}
-	follow(env.Hub, &v1.DisasterInstanceList{}, func(e watch.Event) {
+	Watch(env.Hub, &v1.DisasterInstanceList{}, func(e watch.Event) {
 		mu.Lock()
 		defer mu.Unlock()
 		values = slices.Compact(append(values, view(e.Object.(*v1.DisasterInstance).Status)))
@@ -64,29 +47,7 @@ var _ = Describe("A failover", func() {
 		app := env.NewApp(v1.KindDeployment)
 		db := (&App{Env: env, Name: app.Name, Kind: v1.KindStatefulSet}).Add("db", 2)
 
-		var mu sync.Mutex
-		var overlaps, terminating int
-		pods := map[*sandbox.Cluster]map[string]bool{env.East: {}, env.West: {}}
-		for c := range pods {
-			follow(c, &corev1.PodList{}, func(e watch.Event) {
-				mu.Lock()
-				defer mu.Unlock()
-				pod := e.Object.(*corev1.Pod)
-				if pods[c][pod.Name] = true; e.Type == watch.Deleted {
-					delete(pods[c], pod.Name)
-				} else if pod.DeletionTimestamp != nil {
-					terminating++
-				}
-				if len(pods[env.East]) > 0 && len(pods[env.West]) > 0 {
-					overlaps++
-				}
-			}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}, client.InNamespace(app.Name))
-		}
-		census := func() string {
-			mu.Lock()
-			defer mu.Unlock()
-			return fmt.Sprintf("%d/%d overlaps=%d terminating=%t", len(pods[env.East]), len(pods[env.West]), overlaps, terminating > 0)
-		}
+		census := app.WatchPods()
 		Eventually(census).Should(HavePrefix("5/0"))
 
 		states := history(app.Protect(), func(s v1.DisasterInstanceStatus) string { return string(s.FSMState) })

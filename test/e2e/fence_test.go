@@ -12,7 +12,7 @@ var _ = Describe("A fence", func() {
 	It("acts as soon as anything runs on the target, while ScaleUp is still retrying", func() {
 		app := env.NewApp(v1.KindDeployment).Add("worker", 2).Protect().AwaitRemembered(3)
 		thaw := freeze(app, env.West, "worker")
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		op := app.Submit(Forced(failover))
 		Eventually(op.Read).Should(HaveField("Status.Message", Say("change freeze")))
 		Expect(app.Counts()).To(Equal("3/3"))
@@ -37,9 +37,9 @@ var _ = Describe("A fence", func() {
 
 	It("outlasts a forced repair the other way that is cancelled before it raises anything", func() {
 		app := env.Protected().AwaitRemembered(3)
-		mendEast := cut(env.East)
+		mendEast := env.Cut(env.East)
 		app.Do(Forced(failover))
-		mendWest := cut(env.West)
+		mendWest := env.Cut(env.West)
 		mendEast()
 
 		op := submitHeld(app, Forced(RepairTo("east")), v1.StepScaleDown)
@@ -56,7 +56,7 @@ var _ = Describe("A fence", func() {
 	It("outlasts its own forced repair, if that breaks off with the target partly running", func() {
 		app := env.NewApp(v1.KindDeployment).Add("worker", 2).Protect().AwaitRemembered(3)
 		freeze(app, env.West, "worker")
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		app.Await(v1.StateProtected, v1.ReasonCheckFailed)
 		op := app.Submit(Forced(RepairTo("west")))
 		Eventually(op.Read).Should(HaveField("Status.Message", Say("change freeze")))

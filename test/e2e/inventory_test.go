@@ -21,7 +21,7 @@ var _ = Describe("The inventory", func() {
 
 	It("makes a forced failover Partial for what the target lacks, and has undo start that again", func() {
 		app := withLedger()
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		Expect(env.Plugin("failover", app.Name, "--force", "--yes")).Error().To(And(
 			Mention("cannot start", "failed (Partial)", "as west lacks them: Deployment "+app.Name+"/ledger"), Not(Mention("every workload"))))
 		Expect(operationsOf(app)).To(ConsistOf(HaveField("Status.Unstarted", ConsistOf(HaveField("Name", "ledger")))))
@@ -45,7 +45,7 @@ var _ = Describe("The inventory", func() {
 
 	It("takes in what a fence stops, though it never ran while the hub could see it", func() {
 		app := env.Protected().AwaitRemembered(3)
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		app.Do(Forced(failover))
 		Must(env.Kubectl("", "--context=east", "label", "namespace", app.Name, v1.LabelOverride+"=true"))
 		Eventually(func() error { return env.East.Create(ctx, app.Workload("late", 4)) }).Should(Succeed())
@@ -146,7 +146,7 @@ var _ = Describe("The inventory", func() {
 		app := env.NewApp(v1.KindDeployment).Add("worker", 2).Protect().AwaitRemembered(3)
 		Must(env.Kubectl("", "--context=east", "-n", app.Name, "label", "deployment", "worker", v1.LabelIgnore+"=true"))
 		Eventually(stored(app, env.West, "replicas.json")).ShouldNot(Say("worker"))
-		cut(env.East)
+		env.Cut(env.East)
 		Expect(app.Do(Forced(failover)).Message).To(Say("left stopped", "/worker"))
 		Expect(replicas(app, env.West, "worker")()).To(BeZero())
 	})
@@ -187,7 +187,7 @@ var _ = Describe("The inventory", func() {
 		Expect(env.West.Delete(ctx, app.Workload("old", 0))).To(Succeed())
 		Eventually(stored(app, env.West, "replicas.json")).Should(Say(`"removed":true`))
 		Eventually(serving(app)).Should(HavePrefix("True"))
-		cut(env.East)
+		env.Cut(env.East)
 		Expect(app.Do(Forced(failover)).Message).NotTo(Say("/old"))
 	})
 })

@@ -85,7 +85,7 @@ var _ = Describe("Joining", func() {
 		server := strings.Replace(env.Hub.Config.Host, "127.0.0.1", "localhost", 1)
 		Must(join("--server", server))
 		var disconnected atomic.Bool
-		follow(env.Hub, &v1.MemberClusterList{}, func(e watch.Event) {
+		Watch(env.Hub, &v1.MemberClusterList{}, func(e watch.Event) {
 			if meta.IsStatusConditionFalse(e.Object.(*v1.MemberCluster).Status.Conditions, v1.ConditionConnected) {
 				disconnected.Store(true)
 			}

@@ -64,7 +64,7 @@ var _ = Describe("A move's plan", func() {
 		Expect(env.Plugin("failover", "--all", "--from", "east", "--dry-run")).Error().To(Mention(app.Name+": ", cause))
 		Expect(app.Counts()).To(Equal("3/0"))
 	},
-		Entry("a lost primary", v1.ReasonMemberUnreadable, func(*App) { cut(env.East) }),
+		Entry("a lost primary", v1.ReasonMemberUnreadable, func(*App) { env.Cut(env.East) }),
 		Entry("a paused target", v1.ReasonPreflightFailed, func(app *App) {
 			Expect(env.West.Patch(ctx, app.Workload("web", 0), merge(`{"spec":{"paused":true}}`))).To(Succeed())
 		}),

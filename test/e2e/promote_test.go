@@ -88,7 +88,7 @@ var _ = Describe("A promotion", func() {
 
 	It("is not adopted if a move has followed", func() {
 		app := env.Protected().AwaitRemembered(3)
-		mend := cut(env.West)
+		mend := env.Cut(env.West)
 		Must(promote(app.Name))
 		app.Do(Forced(RepairTo("east")))
 		mend()

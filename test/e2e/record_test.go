@@ -42,7 +42,7 @@ var _ = Describe("The members' record", func() {
 
 	It("keeps a pending fence, which a new instance carries out once it has read both members", func() {
 		app, withSync := synced()
-		mend := cut(env.East)
+		mend := env.Cut(env.East)
 		app.Do(Forced(failover))
 		warnings := remove(app)
 
@@ -60,10 +60,10 @@ var _ = Describe("The members' record", func() {
 
 	It("does not act on the one copy that missed a failover", func() {
 		app, withSync := synced()
-		mendEast := cut(env.East)
+		mendEast := env.Cut(env.East)
 		app.Do(Forced(failover))
 		remove(app)
-		mendWest := cut(env.West)
+		mendWest := env.Cut(env.West)
 		mendEast()
 
 		Expect(env.Hub.Create(ctx, app.NewInstance(withSync))).To(Succeed())
@@ -76,11 +76,11 @@ var _ = Describe("The members' record", func() {
 
 	It("gives way to a later forced repair that could not see it", func() {
 		app := env.Protected().AwaitRemembered(3)
-		mendEast := cut(env.East)
+		mendEast := env.Cut(env.East)
 		app.Do(Forced(failover))
 		moved := app.Status().Lineage.Generation
 		remove(app)
-		mendWest := cut(env.West)
+		mendWest := env.Cut(env.West)
 		mendEast()
 		Expect(env.Hub.Create(ctx, app.NewInstance())).To(Succeed())
 		app.Await(v1.StatePending, v1.ReasonCheckFailed)

@@ -32,20 +32,6 @@ func synced() (*App, func(*v1.DisasterInstance)) {
 	return app, withSync
 }
 
-// cut takes a member out of the hub's reach. Unlike a hang it is noticed at once, and the spec can still use the cluster.
-func cut(c *sandbox.Cluster) (mend func()) {
-	GinkgoHelper()
-	Expect(env.Join(ctx, c, "https://"+sandbox.FreeAddress())).To(Succeed())
-	Eventually(env.Member(c.Name, v1.ConditionConnected)).Should(HavePrefix("False/Unreachable"))
-	mend = sync.OnceFunc(func() {
-		Expect(env.Join(ctx, c, c.Config.Host)).To(Succeed())
-		Eventually(env.Member(c.Name, v1.ConditionConnected)).Should(HavePrefix("True"))
-		Eventually(env.Member(c.Name, v1.ConditionEnforcing)).Should(HavePrefix("True"))
-	})
-	DeferCleanup(mend)
-	return mend
-}
-
 const freezePolicy = `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

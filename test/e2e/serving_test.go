@@ -33,7 +33,7 @@ var _ = Describe("Serving", func() {
 		app.Do(failover)
 		Eventually(app.Condition(v1.ConditionServing)).Should(And(HavePrefix("True"), Say("on west")))
 
-		cut(env.West)
+		env.Cut(env.West)
 		Eventually(app.Condition(v1.ConditionServing)).Should(HavePrefix("Unknown"))
 	})
 })

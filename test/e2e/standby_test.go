@@ -69,7 +69,7 @@ var _ = It("A refused create on the secondary says to create it with replicas: 0
 
 var _ = It("status says for how long a member has been unreachable, and not Protected", func() {
 	app := env.Protected()
-	cut(env.East)
+	env.Cut(env.East)
 	status := func() (string, error) { return env.Plugin("status", app.Name) }
 	Eventually(status).Should(And(MatchRegexp(`east unreachable for \d+s`), Not(Say("Protected")), Not(Say("CheckFailed"))))
 	app.Rewrite(func(s *v1.DisasterInstanceStatus) {

@@ -136,7 +136,7 @@ var _ = Describe("Sync", func() {
 	It("is not turned toward the good side when a failover is cancelled with its target lost", func() {
 		app.AwaitRemembered(3)
 		op := submitHeld(app, withoutSync, v1.StepWaitStopped).Reaches(v1.StepWaitStopped)
-		cut(env.West)
+		env.Cut(env.West)
 		release(op)
 		op.Reaches(v1.StepScaleUp)
 		app.Do(cancel)

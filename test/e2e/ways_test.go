@@ -32,7 +32,7 @@ func onWest() *App {
 
 // losing cuts a member off, and waits until the instance shows it.
 func losing(app *App, c *sandbox.Cluster) *App {
-	cut(c)
+	env.Cut(c)
 	Eventually(app.Condition(v1.ConditionRoleDrift)).Should(Say(c.Name + " cannot be read"))
 	return app
 }

@@ -19,6 +19,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/member"
+	"driftguard.io/driftguard/internal/workload"
 	"driftguard.io/driftguard/test/sandbox"
 )
 
@@ -188,7 +189,7 @@ func (a *App) ScaleNamed(c client.Client, name string, replicas int32, options .
 // Get reads a workload.
 func (a *App) Get(c *sandbox.Cluster, name string) member.Workload {
 	GinkgoHelper()
-	return Must(member.GetWorkload(ctx, c.Clientset, v1.WorkloadRef{Kind: a.Kind, Namespace: a.Name, Name: name}))
+	return Must(member.GetWorkload(ctx, c.Clientset, workload.Defaults.Named(a.Kind), v1.WorkloadRef{Kind: a.Kind, Namespace: a.Name, Name: name}))
 }
 
 // Counts returns the replicas of web as "east/west".

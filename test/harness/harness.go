@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,6 +161,20 @@ func (e Env) Lose(c *sandbox.Cluster) (restore func()) {
 	}
 	DeferCleanup(restore)
 	return restore
+}
+
+// Cut takes a member out of the hub's reach. Unlike a hang it is noticed at once, and the spec can still use the cluster.
+func (e Env) Cut(c *sandbox.Cluster) (mend func()) {
+	GinkgoHelper()
+	Expect(e.Join(ctx, c, "https://"+sandbox.FreeAddress())).To(Succeed())
+	Eventually(e.Member(c.Name, v1.ConditionConnected)).Should(HavePrefix("False/Unreachable"))
+	mend = sync.OnceFunc(func() {
+		Expect(e.Join(ctx, c, c.Config.Host)).To(Succeed())
+		Eventually(e.Member(c.Name, v1.ConditionConnected)).Should(HavePrefix("True"))
+		Eventually(e.Member(c.Name, v1.ConditionEnforcing)).Should(HavePrefix("True"))
+	})
+	DeferCleanup(mend)
+	return mend
 }
 
 // StopManager kills the manager until the returned function is called, or the spec ends.

@@ -154,6 +154,8 @@ require (
 
 replace driftguard.io/driftguard => ../..
 
+replace cel.dev/expr => cel.dev/expr v0.25.1
+
 replace github.com/Masterminds/semver/v3 => github.com/Masterminds/semver/v3 v3.4.0
 
 replace github.com/fsnotify/fsnotify => github.com/fsnotify/fsnotify v1.9.0
@@ -215,6 +217,10 @@ replace golang.org/x/text => golang.org/x/text v0.40.0
 replace golang.org/x/tools => golang.org/x/tools v0.47.0
 
 replace gomodules.xyz/jsonpatch/v2 => gomodules.xyz/jsonpatch/v2 v2.4.0
+
+replace google.golang.org/genproto/googleapis/api => google.golang.org/genproto/googleapis/api v0.0.0-20260526163538-3dc84a4a5aaa
+
+replace google.golang.org/genproto/googleapis/rpc => google.golang.org/genproto/googleapis/rpc v0.0.0-20260526163538-3dc84a4a5aaa
 
 replace google.golang.org/protobuf => google.golang.org/protobuf v1.36.12-0.20260120151049-f2248ac996af
 

@@ -106,12 +106,16 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 
 // StartComponent starts kube-controller-manager or kube-scheduler from the cluster's assets.
 func (c *Cluster) StartComponent(binary string, args ...string) (*Process, error) {
+	return c.StartBeside(filepath.Join(c.assets, binary), append([]string{"--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}, args...)...)
+}
+
+// StartBeside starts a controller as the cluster's admin, with no election. It stops with the cluster.
+func (c *Cluster) StartBeside(path string, args ...string) (*Process, error) {
 	kubeconfig := filepath.Join(c.dir, c.Name, "kubeconfig")
 	if err := os.WriteFile(kubeconfig, c.Kubeconfig(c.Config.Host, c.Config.BearerToken), 0o600); err != nil {
 		return nil, err
 	}
-	p := newProcess(c.dir, c.Name+"-"+binary, filepath.Join(c.assets, binary),
-		append([]string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}, args...)...)
+	p := newProcess(c.dir, c.Name+"-"+filepath.Base(path), path, append([]string{"--kubeconfig=" + kubeconfig, "--leader-elect=false"}, args...)...)
 	c.components = append(c.components, p)
 	return p, p.Start()
 }

@@ -11,6 +11,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // Decode splits a stream of YAML into objects.
@@ -135,7 +137,26 @@ func (s *Sandbox) Grant(ctx context.Context, c *Cluster) (string, error) {
 	if err := c.ApplyFiles(ctx, filepath.Join(folder, "account.yaml"), filepath.Join(folder, "roles.yaml"), filepath.Join(folder, "readiness.yaml")); err != nil {
 		return "", err
 	}
+	if err := c.grantKinds(ctx); err != nil {
+		return "", err
+	}
 	return c.Token(ctx, "driftguard-member")
+}
+
+// grantKinds stands in for join --kinds, with every built-in kind and any kind of the group example.com.
+func (c *Cluster) grantKinds(ctx context.Context) error {
+	name := metav1.ObjectMeta{Name: "sandbox-kinds"}
+	role := &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{"example.com"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch", "patch"}},
+		{APIGroups: []string{"apiextensions.k8s.io"}, Resources: []string{"customresourcedefinitions"}, Verbs: []string{"get"}},
+	}}
+	for _, kind := range workload.BuiltIn.Extra() {
+		role.Rules = append(role.Rules, kind.Rights(kind.Resource.Resource)...)
+	}
+	return errors.Join(client.IgnoreAlreadyExists(c.Create(ctx, role)), client.IgnoreAlreadyExists(c.Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name.Name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: v1.DefaultNamespace, Name: "driftguard-member"}},
+	})))
 }
 
 // Join registers a member that the manager reaches at the given URL.

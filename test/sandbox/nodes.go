@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // AnnotationUnready on a workload keeps the stand-in for the nodes from making it ready.
@@ -79,6 +81,14 @@ func (c *Cluster) runWorkloads(ctx context.Context, factory informers.SharedInfo
 		if s.Status.ObservedGeneration != s.Generation || s.Status.ReadyReplicas != up {
 			s.Status = appsv1.StatefulSetStatus{ObservedGeneration: s.Generation, Replicas: n, UpdatedReplicas: n, CurrentReplicas: n, ReadyReplicas: up, AvailableReplicas: up}
 			_ = c.Status().Update(ctx, s)
+		}
+	})
+	each(ctx, factory.Apps().V1().DaemonSets().Informer(), func(d *appsv1.DaemonSet) {
+		// There is one node, and it has none of driftguard's labels.
+		n := workload.BuiltIn.Aliased("daemonset").Read(d).Replicas
+		if up := ready(d, n); d.Status.ObservedGeneration != d.Generation || d.Status.NumberReady != up {
+			d.Status = appsv1.DaemonSetStatus{ObservedGeneration: d.Generation, DesiredNumberScheduled: n, CurrentNumberScheduled: n, NumberReady: up, NumberAvailable: up}
+			_ = c.Status().Update(ctx, d)
 		}
 	})
 	// A Job has no pods either, so its deletion need not wait for any. It ends only when somebody writes its status.

@@ -37,7 +37,7 @@ func (s schema) typeName() string {
 	case s.AdditionalProperties != nil:
 		return "map of " + s.AdditionalProperties.typeName()
 	default:
-		return cmp.Or(s.wellKnown(), s.Format, s.Type)
+		return cmp.Or(s.wellKnown(), s.Format, s.Type, "any")
 	}
 }
 

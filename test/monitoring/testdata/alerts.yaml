@@ -199,6 +199,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: hub, dr_namespace: dr, dr_instance: shop}
             exp_annotations: {summary: "The clusters of shop contradict their recorded roles.", runbook_url: "docs/runbook.md#role-drift"}
+  - name: not aligned fires, but not beside a drift or for a short while
+    interval: 1m
+    input_series:
+      - {series: 'driftguard_instance_aligned{namespace="hub", pod="a", dr_namespace="dr", dr_instance="shop", reason="SecondaryRuns"}', values: 0x20}
+      - {series: 'driftguard_instance_aligned{namespace="hub", pod="a", dr_namespace="dr", dr_instance="calm", reason="Aligned"}', values: 1x20}
+      - {series: 'driftguard_instance_aligned{namespace="hub", pod="a", dr_namespace="dr", dr_instance="brief", reason="SecondaryRuns"}', values: 0x9 stale}
+      - {series: 'driftguard_instance_aligned{namespace="hub", pod="a", dr_namespace="dr", dr_instance="drifted", reason="RoleDriftDetected"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: DriftguardNotAligned, eval_time: 14m, exp_alerts: []}
+      - alertname: DriftguardNotAligned
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: hub, dr_namespace: dr, dr_instance: shop}
+            exp_annotations: {summary: "Some of shop runs, or can start pods, on its secondary.", runbook_url: "docs/runbook.md#not-aligned"}
   - name: not serving fires across a change of reason, but not for what was stopped on purpose, is locked or is overridden
     interval: 1m
     input_series:

@@ -77,6 +77,17 @@ spec:
                 - message: the config of an instance never changes; create another
                     instance
                   rule: self == oldSelf
+              kinds:
+                description: 'The kinds that are covered: built-in ones, and WorkloadKinds
+                  by name. Unset means deployment and statefulset.'
+                items:
+                  description: KindName is the name of a built-in kind or of a WorkloadKind.
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               labelSelector:
                 description: Narrows the scope to the workloads with these labels.
                 properties:
@@ -279,7 +290,7 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               conditions:
-                description: RoleDrift, Serving, Enforcing, SyncHeld, FailoverReady
+                description: RoleDrift, Aligned, Serving, Enforcing, SyncHeld, FailoverReady
                   and Ready; and FencePending while there is a fence.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -531,9 +542,18 @@ spec:
                       description: The workload's namespace.
                       type: string
                     replicas:
-                      description: The count.
+                      description: The count. A kind that has none counts as 1 while
+                        it runs.
                       format: int32
                       type: integer
+                    trigger:
+                      description: It only starts other things, so it stops first
+                        and starts last.
+                      type: boolean
+                    value:
+                      description: The JSON value of its stop field, or null if it
+                        has no such field. It is unset for a count.
+                      type: string
                   required:
                   - kind
                   - name
@@ -545,8 +565,7 @@ spec:
                 description: The first 50 workloads, those that contradict their cluster's
                   role first.
                 items:
-                  description: WorkloadStatus is one workload's spec.replicas on both
-                    sides.
+                  description: WorkloadStatus is one workload's count on both sides.
                   properties:
                     kind:
                       description: The workload's kind, such as Deployment.
@@ -567,6 +586,10 @@ spec:
                         be read.
                       format: int32
                       type: integer
+                    trigger:
+                      description: It only starts other things, and has no say in
+                        a cluster's role.
+                      type: boolean
                   required:
                   - kind
                   - name

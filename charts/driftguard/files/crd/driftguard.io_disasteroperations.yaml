@@ -243,9 +243,18 @@ spec:
                           description: The workload's namespace.
                           type: string
                         replicas:
-                          description: The count.
+                          description: The count. A kind that has none counts as 1
+                            while it runs.
                           format: int32
                           type: integer
+                        trigger:
+                          description: It only starts other things, so it stops first
+                            and starts last.
+                          type: boolean
+                        value:
+                          description: The JSON value of its stop field, or null if
+                            it has no such field. It is unset for a count.
+                          type: string
                       required:
                       - kind
                       - name
@@ -268,9 +277,18 @@ spec:
                           description: The workload's namespace.
                           type: string
                         replicas:
-                          description: The count.
+                          description: The count. A kind that has none counts as 1
+                            while it runs.
                           format: int32
                           type: integer
+                        trigger:
+                          description: It only starts other things, so it stops first
+                            and starts last.
+                          type: boolean
+                        value:
+                          description: The JSON value of its stop field, or null if
+                            it has no such field. It is unset for a count.
+                          type: string
                       required:
                       - kind
                       - name

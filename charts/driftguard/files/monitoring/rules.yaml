@@ -46,6 +46,14 @@ spec:
           annotations:
             summary: "{{ $labels.dr_instance }} is running in both clusters."
             runbook_url: docs/runbook.md#both-sides-are-running
+        # A drift has its own alert.
+        - alert: DriftguardNotAligned
+          expr: min by (namespace, dr_namespace, dr_instance) (driftguard_instance_aligned{reason!="RoleDriftDetected"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Some of {{ $labels.dr_instance }} runs, or can start pods, on its secondary."
+            runbook_url: docs/runbook.md#not-aligned
         - alert: DriftguardNotEnforcing
           expr: min by (namespace, dr_namespace, dr_instance) (driftguard_instance_enforcing) == 0
           for: 5m

@@ -6,7 +6,7 @@ metadata:
   name: driftguard-viewer
 rules:
   - apiGroups: [driftguard.io]
-    resources: [disasterconfigs, disasterinstances, disasteroperations, memberclusters]
+    resources: [disasterconfigs, disasterinstances, disasteroperations, memberclusters, workloadkinds]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

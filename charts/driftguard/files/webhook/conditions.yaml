@@ -44,6 +44,10 @@ webhooks:
       - name: not-in-mid-move
         expression: >-
           !(oldObject.?status.?fsmState.orValue("") in ["FailingOver", "FailingBack"])
+  - name: kinds.driftguard.io
+    matchConditions:
+      - name: creates-deletes-or-changes-spec
+        expression: object == null || oldObject == null || object.spec != oldObject.spec
   - name: status.driftguard.io
     matchConditions:
       - name: not-driftguard

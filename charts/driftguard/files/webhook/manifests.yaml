@@ -73,6 +73,28 @@ webhooks:
     service:
       name: driftguard-webhook
       namespace: disaster-system
+      path: /hub/kinds
+  failurePolicy: Fail
+  name: kinds.driftguard.io
+  rules:
+  - apiGroups:
+    - driftguard.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - workloadkinds
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: driftguard-webhook
+      namespace: disaster-system
       path: /hub/operations
   failurePolicy: Fail
   name: operations.driftguard.io
