@@ -195,7 +195,7 @@ func TestABadWorkloadKindIsNamedForItsFault(t *testing.T) {
 }
 
 func TestAnExpressionStopsAtItsCostOnALargeObject(t *testing.T) {
-	kind := custom(t, `field: [spec, size], ready: "self.a.all(x, x in self.a)"`)
+	kind := custom(t, `field: [spec, size], ready: "self.a.all(x, self.a.all(y, true))"`)
 	w := read(t, kind, manifest(t, "a: ["+strings.Repeat("1,", 2000)+"1]"))
 	NewWithT(t).Expect(w).To(And(HaveField("Serving", false), HaveField("Failure", ContainSubstring("cost limit"))))
 }
