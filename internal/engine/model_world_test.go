@@ -155,12 +155,13 @@ func (m *model) Scale(_ context.Context, action Scale) (refusal error) {
 			continue
 		}
 		m.log = append(m.log, fmt.Sprint("driftguard scales ", name, " ", w.Name, " to ", w.Replicas))
-		if w.Replicas == 0 {
+		switch {
+		case w.Replicas == 0:
 			m.checkZero(name, at)
 			m.stopped[at] = m.stopped[at] || name == m.instance.PrimaryCluster && m.instance.Moving() || name == m.instance.FencedCluster && !m.instance.Moving() && m.clusters[m.instance.Other(name)].replicas[at] == 0
-		} else if at == trigger {
+		case at == trigger:
 			m.checkTriggerStart(action)
-		} else {
+		default:
 			m.checkRaise(name, at)
 		}
 		c.replicas[at] = w.Replicas

@@ -57,7 +57,7 @@ func takesPods(node corev1.Node) bool {
 func checkHazards(s *snapshot, f *findings) {
 	wanted := drift.Counts(s.wanted.value)
 	report := func(side site, h workload.Hazard) {
-		f.failUnless(h.Risk)(h.WorkloadRef.String(), h.Remedy(side.name), "on %s %s", side.name, h.Why)
+		f.failUnless(h.Risk)(h.String(), h.Remedy(side.name), "on %s %s", side.name, h.Why)
 	}
 	for _, h := range s.primary.sample.Hazards {
 		if h.OnStop {

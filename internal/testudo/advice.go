@@ -110,7 +110,7 @@ func lightest(sample drift.Sample) []v1.Workload {
 
 func (s situation) backToPrimary() []v1.Remedy {
 	primary, running := s.samples.Of(s.PrimaryCluster), s.samples.Of(s.SecondaryCluster).Running()
-	raises := primary.Raises(drift.Counts(running))
+	raises := primary.Starts(running)
 	if len(raises) == 0 {
 		raises = withCount(primary.Workloads, 1)
 	}

@@ -59,7 +59,7 @@ func (t test) holds(object runtime.Object) (bool, error) {
 	}
 	value, _, err := t.program.Eval(map[string]any{"self": object.(*unstructured.Unstructured).Object})
 	if err != nil {
-		return false, fmt.Errorf("its %s expression fails: %.200s", t.name, err)
+		return false, fmt.Errorf("its %s expression fails: %.200w", t.name, err)
 	}
 	result, ok := value.Value().(bool)
 	if !ok {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/workload"
@@ -178,10 +179,13 @@ func (s *Sandbox) Register(ctx context.Context, name string, kubeconfig []byte) 
 	if err != nil {
 		return err
 	}
-	return client.IgnoreAlreadyExists(s.Hub.Create(ctx, &v1.MemberCluster{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       v1.MemberClusterSpec{KubeconfigSecretRef: &v1.SecretKeyRef{Name: name}},
-	}))
+	// The plugin's join may have pointed the member at a Secret of its own.
+	mc := &v1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err = controllerutil.CreateOrPatch(ctx, s.Hub, mc, func() error {
+		mc.Spec.KubeconfigSecretRef = &v1.SecretKeyRef{Name: name, Key: "kubeconfig"}
+		return nil
+	})
+	return err
 }
 
 // Pair creates the DisasterConfig <source>-<target>.
