@@ -143,7 +143,7 @@ var _ = Describe("A member", func() {
 	})
 
 	It("gets a clear answer to a bad request, and a stranger gets none", func() {
-		env.Protected()
+		app := env.Protected()
 		url := *configurationOf(env.East).Webhooks[0].ClientConfig.URL
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(Must(os.ReadFile(filepath.Join(env.CertDir, "ca.crt"))))
@@ -155,7 +155,7 @@ var _ = Describe("A member", func() {
 			return string(Must(io.ReadAll(response.Body)))
 		}
 		Expect(post(url, "{")).To(Say(`"allowed":false`, `"code":400`))
-		Expect(post(url, `{"request":{"resource":{"resource":"deployments"},"operation":"CREATE"}}`)).To(Say("has no object"))
+		Expect(post(url, `{"request":{"resource":{"group":"apps","resource":"deployments"},"namespace":"`+app.Name+`","operation":"CREATE"}}`)).To(Say("has no object"))
 		Expect(post(url, strings.Repeat(" ", 7<<20))).To(Say("limit is 7340032 bytes"))
 		Expect(post("https://"+env.MemberWebhook+"/members/guess/workloads", "{}")).To(Say("404"))
 		Expect(post("https://"+env.MemberWebhook+"/hub/operations", "{}")).To(Say("404"))
