@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	. "driftguard.io/driftguard/test/harness"
@@ -43,7 +44,7 @@ var _ = Describe("Beside KEDA", func() {
 		Consistently(app.Condition(v1.ConditionRoleDrift), 2*time.Second).Should(HavePrefix("False"))
 		app.Do(failover)
 		for c, value := range map[*sandbox.Cluster]string{env.East: busy.Stopped, env.West: busy.Running} {
-			Must(app.In(c, "", "patch", "scaledobject", "web", "--type=merge", "-p", busy.With("web", value)))
+			Expect(c.Patch(ctx, app.Object(busy, "web", value), client.Merge)).To(Succeed())
 		}
 		Eventually(app.Counts).Should(Equal("0/1"))
 		Consistently(app.Counts, 3*time.Second).Should(Equal("0/1"))
