@@ -62,7 +62,7 @@ var _ = Describe("A WorkloadKind", func() {
 		serve(foreign, "", env.East, env.West)
 		describe("broker", "group: example.org, version: v1, kind: Broker, field: [spec, size]")
 		Must(env.Kubectl(Must(env.Plugin("join", "east", "--member-context", "east", "--kinds", "broker", "--dry-run", "--only", "member")), "--context", "east", "apply", "-f-"))
-		other, app := env.Protected(), env.NewApp(v1.KindDeployment).Pair(foreign, "one").Create(Covering("deployment", "broker"))
+		other, app := env.Protected(), env.NewApp(v1.KindDeployment).Twins(foreign, "one").Create(Covering("deployment", "broker"))
 
 		Eventually(app.Condition(v1.ConditionRoleDrift)).Should(And(HavePrefix("Unknown"), Say("no right to list brokers"), Not(Say("join east"))))
 		other.Do(failover)
@@ -91,7 +91,7 @@ var _ = Describe("What is not covered", func() {
 
 	It("is named by Coverage with the line that covers it, and by the move that leaves it running", func() {
 		withPostgres()
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Put(env.West, daemonSet, "agent", daemonSet.Running).Pair(postgres, "pg")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Put(env.West, daemonSet, "agent", daemonSet.Running).Twins(postgres, "pg")
 		operate(app, env.East)
 		Eventually(app.Field(postgres, "pg", "status", "phase")).Should(HavePrefix("Running"))
 		Must(app.In(env.East, "", "run", "debug", "--image=shell:1"))
@@ -112,7 +112,7 @@ var _ = Describe("What is not covered", func() {
 
 	It("is found by protect, which fills in spec.kinds", func() {
 		withPostgres()
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Pair(postgres, "pg")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Twins(postgres, "pg")
 		DeferCleanup(func() error { return client.IgnoreNotFound(env.Hub.Delete(ctx, app.NewInstance())) })
 		Expect(env.Plugin("protect", app.Name, "--config", "east-west", "--namespaces", app.Name, "--yes")).To(Say("is Protected"))
 		Expect(app.Instance().Spec.Kinds).To(HaveExactElements(BeEquivalentTo("cronjob"), BeEquivalentTo("deployment"), BeEquivalentTo("postgres"), BeEquivalentTo("statefulset")))
@@ -125,7 +125,7 @@ var _ = Describe("What is not covered", func() {
 		entries := func() (string, error) {
 			return env.Kubectl("", "--context", "west", "get", "validatingwebhookconfigurations", "-o", "jsonpath={..webhooks[*].name}")
 		}
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Protect(withCronJobs)
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Protect(withCronJobs)
 		Eventually(watches).Should(BeEquivalentTo(1))
 		Expect(entries()).To(Say("cronjob."))
 		Expect(app.Edit(Covering())).To(Succeed())

@@ -19,7 +19,7 @@ var _ = Describe("A whole application", func() {
 	It("fails over and back twice under the real controllers, and never has pods on both sides", func() {
 		withPostgres()
 		withControllers(env.East, env.West)
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Pair(daemonSet, "agent").Pair(postgres, "pg")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Twins(daemonSet, "agent").Twins(postgres, "pg")
 		(&App{Env: env, Name: app.Name, Kind: v1.KindStatefulSet}).Add("cache", 1)
 		census, due := app.WatchPods(), time.Now().UTC().Add(-time.Hour)
 		for _, c := range []*sandbox.Cluster{env.East, env.West} {
@@ -71,7 +71,7 @@ var _ = Describe("A whole application", func() {
 		serve(machine, "", env.East, env.West)
 		serve(cnpgCluster, "", env.East, env.West)
 		older := custom("kubevirt.io/v1", "VirtualMachine", "spec: {running: VALUE}", "true", "false")
-		app := env.NewApp(v1.KindDeployment).Pair(machine, "vm").Pair(older, "older").Pair(cnpgCluster, "db")
+		app := env.NewApp(v1.KindDeployment).Twins(machine, "vm").Twins(older, "older").Twins(cnpgCluster, "db")
 		app.Put(env.East, postgres, "pg", "null").Put(env.West, postgres, "pg", "true").Protect(Covering("deployment", "virtualmachine", "cnpg-cluster", "postgres"))
 		report := func(c *sandbox.Cluster, m Manifest, name, status string) {
 			Expect(c.Patch(ctx, app.Read(c, m, name), merge(`{"status":`+status+`}`))).To(Succeed())
@@ -103,7 +103,7 @@ var _ = Describe("A whole application", func() {
 		serve(sharded, ".spec.shards", env.East, env.West)
 		describe("queue", "group: example.com, version: v1, kind: Queue, field: [spec, size]")
 		describe("monitor", "group: example.com, version: v1, kind: Monitor, field: [spec, size]")
-		app := env.NewApp(v1.KindDeployment).Pair(queue, "jobs").Pair(sharded, "main").Protect(Covering("deployment", "queue", "monitor"))
+		app := env.NewApp(v1.KindDeployment).Twins(queue, "jobs").Twins(sharded, "main").Protect(Covering("deployment", "queue", "monitor"))
 		app.Do(failover)
 		Expect(app.Field(queue, "jobs", "spec", "size")()).To(Equal("0/2"))
 		Expect(app.Read(env.West, queue, "jobs").GetManagedFields()).To(ContainElement(And(HaveField("Manager", v1.FieldManager), HaveField("Subresource", "scale"))))
@@ -111,7 +111,7 @@ var _ = Describe("A whole application", func() {
 	})
 
 	It("is fenced after a forced move, and has its triggers started last", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Pair(daemonSet, "agent")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Twins(daemonSet, "agent")
 		app.Put(env.East, cronJob, "held", "true").Put(env.West, cronJob, "held", "true")
 		app.Protect(Covering("deployment", "cronjob", "daemonset")).AwaitRemembered(3)
 		neverReady(app, env.West)
@@ -131,7 +131,7 @@ var _ = Describe("A whole application", func() {
 	It("is promoted without the hub, but for a trigger that the user has suspended", func() {
 		serve(queue, ".spec.size", env.East, env.West)
 		describe("queue", "group: example.com, version: v1, kind: Queue, field: [spec, size]")
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Pair(cronJob, "held").Pair(queue, "jobs")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Twins(cronJob, "held").Twins(queue, "jobs")
 		app.Protect(Covering("deployment", "cronjob", "queue"))
 		Eventually(stored(app, env.West, "replicas.json")).Should(Say(`"held"`, `"jobs"`))
 		Expect(env.East.Patch(ctx, app.Read(env.East, cronJob, "held"), merge(`{"spec":{"suspend":true}}`))).To(Succeed())
@@ -157,13 +157,13 @@ var _ = Describe("A trigger", func() {
 	}
 
 	It("does not hide that nothing else runs", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Protect(withCronJobs).AwaitRemembered(3).Drift(v1.ReasonBothStandby)
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Protect(withCronJobs).AwaitRemembered(3).Drift(v1.ReasonBothStandby)
 		app.Do(RepairTo("west"))
 		Expect(suspended(app, "report")()).To(Equal("true/false"))
 	})
 
 	It("that is live on the secondary is named by Aligned, locks nothing, and is stopped by explain's command", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report").Protect(withCronJobs)
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Protect(withCronJobs)
 		aligned := func() float64 {
 			return Sum(ManagerMetrics(env.Manager), "driftguard_instance_aligned", "dr_instance="+app.Name)
 		}
@@ -180,7 +180,7 @@ var _ = Describe("A trigger", func() {
 	})
 
 	It("that is making Jobs on the secondary fails a final sync before anything stops", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report")
 		app.Protect(app.WithSync(), withCronJobs)
 		wake(app)
 		Must(app.In(env.West, "", "create", "job", "by-hand", "--from=cronjob/report"))
@@ -195,7 +195,7 @@ var _ = Describe("A trigger", func() {
 	})
 
 	It("is started again by a rollback", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(cronJob, "report")
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report")
 		op := app.Protect(app.WithSync(), withCronJobs).Submit(failover).Reaches(v1.StepFinalSync)
 		Expect(suspended(app, "report")()).To(Equal("true/true"))
 		app.EndJob(false)

@@ -99,7 +99,7 @@ func dropping(m Manifest) client.Patch {
 var _ = Describe("What an operator owns", func() {
 	It("follows its owner, and cannot be woken beside one that is stopped", func() {
 		withPostgres()
-		app := env.NewApp(v1.KindDeployment).Pair(postgres, "pg")
+		app := env.NewApp(v1.KindDeployment).Twins(postgres, "pg")
 		operate(app, env.East)
 		operate(app, env.West)
 		phases := app.Field(postgres, "pg", "status", "phase")

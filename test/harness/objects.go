@@ -47,8 +47,8 @@ func (a *App) Put(c *sandbox.Cluster, m Manifest, name, value string) *App {
 	return a
 }
 
-// Pair creates an object that runs on east and waits on west.
-func (a *App) Pair(m Manifest, name string) *App {
+// Twins creates an object that runs on east and waits on west.
+func (a *App) Twins(m Manifest, name string) *App {
 	GinkgoHelper()
 	return a.Put(a.East, m, name, m.Running).Put(a.West, m, name, m.Stopped)
 }

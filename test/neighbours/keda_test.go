@@ -31,7 +31,7 @@ var _ = Describe("Beside KEDA", func() {
 	withKEDA := Covering("deployment", "scaledobject", "scaledjob")
 
 	It("a target that KEDA keeps awake goes through a failover, an undo and a fence, and stays down where it was left", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(busy, "web").Protect(withKEDA).AwaitRemembered(3)
+		app := env.NewApp(v1.KindDeployment).Twins(busy, "web").Protect(withKEDA).AwaitRemembered(3)
 		aroundAndFenced(app, func(on *sandbox.Cluster) {
 			Expect(app.Field(busy, "web", "metadata", "annotations", paused)()).To(Equal(only(on, "<nil>", "true")))
 			Consistently(app.Counts, 3*time.Second).Should(Equal(only(on, "3", "0")))
@@ -39,7 +39,7 @@ var _ = Describe("Beside KEDA", func() {
 	})
 
 	It("an application that idles at zero is no drift, moves as it is, and wakes only on the primary", func() {
-		app := env.NewApp(v1.KindDeployment).Pair(idle, "web").Protect(withKEDA, InMode(v1.ModeStrict))
+		app := env.NewApp(v1.KindDeployment).Twins(idle, "web").Protect(withKEDA, InMode(v1.ModeStrict))
 		Eventually(app.Counts).Should(Equal("0/0"))
 		Consistently(app.Condition(v1.ConditionRoleDrift), 2*time.Second).Should(HavePrefix("False"))
 		app.Do(failover)
@@ -52,7 +52,7 @@ var _ = Describe("Beside KEDA", func() {
 
 	It("a ScaledJob makes Jobs on one side only, and a move waits for them", func() {
 		jobs := scaler("ScaledJob", `maxReplicaCount: 1, jobTargetRef: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "shop:1"}]}}}`, -time.Hour)
-		app := env.NewApp(v1.KindDeployment).Pair(jobs, "work").Protect(withKEDA)
+		app := env.NewApp(v1.KindDeployment).Twins(jobs, "work").Protect(withKEDA)
 		census := app.WatchPods()
 		Eventually(census).Should(HavePrefix("4/0"))
 		op := app.Submit(failover)

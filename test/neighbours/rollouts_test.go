@@ -45,7 +45,7 @@ var _ = Describe("Beside Argo Rollouts", func() {
 
 	It("a Rollout, and one with a workloadRef, go through a failover, an undo and a fence", func() {
 		borrower := rollout("workloadRef: {apiVersion: apps/v1, kind: Deployment, name: lent, scaleDown: onsuccess}, strategy: {canary: {}}")
-		app := healthy(env.NewApp(v1.KindDeployment).Add("lent", 0).Pair(canary, "api").Pair(borrower, "front"))
+		app := healthy(env.NewApp(v1.KindDeployment).Add("lent", 0).Twins(canary, "api").Twins(borrower, "front"))
 		app.Protect(withRollouts).AwaitRemembered(3)
 		Expect(app.Status().Workloads).NotTo(ContainElement(HaveField("Name", "lent")))
 		census := app.WatchPods()
@@ -54,7 +54,7 @@ var _ = Describe("Beside Argo Rollouts", func() {
 	})
 
 	It("an update that is not promoted on the target is named, and the advice starts the new version", func() {
-		app := healthy(env.NewApp(v1.KindDeployment).Pair(canary, "api")).Protect(withRollouts)
+		app := healthy(env.NewApp(v1.KindDeployment).Twins(canary, "api")).Protect(withRollouts)
 		patch(app, env.West, update)
 		Eventually(app.Field(canary, "api", "status", "phase")).Should(HaveSuffix("/Paused"))
 		mended(app, "would start the old version")
@@ -62,14 +62,14 @@ var _ = Describe("Beside Argo Rollouts", func() {
 	})
 
 	It("a paused canary is named", func() {
-		app := healthy(env.NewApp(v1.KindDeployment).Pair(canary, "api")).Protect(withRollouts)
+		app := healthy(env.NewApp(v1.KindDeployment).Twins(canary, "api")).Protect(withRollouts)
 		patch(app, env.East, `{"spec":{"paused":true}}`)
 		mended(app, "has spec.paused")
 	})
 
 	It("a canary at a setCanaryScale step is named", func() {
 		pinned := rollout(template + "strategy: {canary: {trafficRouting: {}, canaryService: canary, stableService: stable, steps: [{setCanaryScale: {replicas: 1}}, {pause: {}}]}}")
-		app := healthy(withServices(env.NewApp(v1.KindDeployment), "canary", "stable").Pair(pinned, "api")).Protect(withRollouts)
+		app := healthy(withServices(env.NewApp(v1.KindDeployment), "canary", "stable").Twins(pinned, "api")).Protect(withRollouts)
 		patch(app, env.East, update)
 		Eventually(app.Field(canary, "api", "status", "phase")).Should(HavePrefix("Paused/"))
 		mended(app, "setCanaryScale")
@@ -77,7 +77,7 @@ var _ = Describe("Beside Argo Rollouts", func() {
 
 	It("preview pods are named", func() {
 		preview := rollout(template + "strategy: {blueGreen: {activeService: active, previewReplicaCount: 1, autoPromotionEnabled: false}}")
-		app := healthy(withServices(env.NewApp(v1.KindDeployment), "active").Pair(preview, "api")).Protect(withRollouts)
+		app := healthy(withServices(env.NewApp(v1.KindDeployment), "active").Twins(preview, "api")).Protect(withRollouts)
 		patch(app, env.East, update)
 		Eventually(app.Field(canary, "api", "status", "phase")).Should(HavePrefix("Paused/"))
 		mended(app, "previewReplicaCount")
@@ -85,7 +85,7 @@ var _ = Describe("Beside Argo Rollouts", func() {
 
 	It("a workloadRef with pods of its own is named", func() {
 		borrower := rollout("workloadRef: {apiVersion: apps/v1, kind: Deployment, name: lent, scaleDown: never}, strategy: {canary: {}}")
-		app := healthy(env.NewApp(v1.KindDeployment).Add("lent", 1).Pair(borrower, "api")).Protect(withRollouts)
+		app := healthy(env.NewApp(v1.KindDeployment).Add("lent", 1).Twins(borrower, "api")).Protect(withRollouts)
 		mended(app, "would keep pods of its own")
 	})
 })
@@ -93,7 +93,7 @@ var _ = Describe("Beside Argo Rollouts", func() {
 func withServices(app *App, names ...string) *App {
 	service := Manifest{Text: `{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {selector: {app: api}, ports: [{port: 80}]}}`}
 	for _, name := range names {
-		app.Pair(service, name)
+		app.Twins(service, name)
 	}
 	return app
 }
