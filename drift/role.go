@@ -56,6 +56,21 @@ func (s Sample) Running() []v1.Workload {
 	return running
 }
 
+// LiveTriggers returns the triggers that are live, with those that a stopped owner has left so.
+func (s Sample) LiveTriggers() []v1.Workload {
+	return Triggers(slices.Concat(s.Running(), s.Unstopped))
+}
+
+// Resting returns the triggers that are stopped.
+func (s Sample) Resting() []v1.Workload {
+	return slices.DeleteFunc(Triggers(s.Workloads), func(w v1.Workload) bool { return w.Replicas > 0 })
+}
+
+// Stopping returns the workloads that still run although they, or their owners, are at the stop value.
+func (s Sample) Stopping() []v1.WorkloadRef {
+	return slices.Concat(s.Lingering, Refs(Proper(s.Unstopped)))
+}
+
 // Idle returns the workloads at zero that a live trigger would wake.
 func (s Sample) Idle() (idle []v1.WorkloadRef) {
 	if len(s.Wakers) == 0 {

@@ -27,8 +27,10 @@ type Sample struct {
 	Owners map[v1.WorkloadRef]v1.WorkloadRef
 	// Wakers has the trigger that lets a workload idle at zero.
 	Wakers map[v1.WorkloadRef]v1.WorkloadRef
-	// Lingering still run, by their status or their count, although they or their owners are at the stop value.
+	// Lingering are at the stop value, and still run by their status.
 	Lingering []v1.WorkloadRef
+	// Unstopped are owned, and above zero although their owners are at the stop value.
+	Unstopped []v1.Workload
 	// DeletesClaims are the StatefulSets whose claims are deleted when they are scaled down, owned ones too.
 	DeletesClaims []v1.WorkloadRef
 	// Paused are the Deployments whose rollout is paused.

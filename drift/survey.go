@@ -20,6 +20,8 @@ type Thing struct {
 	Runs bool
 }
 
+func (t Thing) isWorkload() bool { return t.Kind != "Pod" && t.Kind != "Job" }
+
 // ThingOf returns a workload as a Thing.
 func ThingOf(kind *workload.Kind, w *workload.Workload) Thing {
 	return Thing{kind.ID(w.Namespace, w.Name), workload.Owner(w), w.Drives, w.Labels, w.Replicas > 0 || w.Lingers}
@@ -82,6 +84,11 @@ func Roots(things []Thing, scope Scope, others []Scope) []Root {
 		// An owner of a kind that was listed, and was not found, is gone.
 		if _, found := byID[top]; !found && scope.Kinds.WithDefaults().Of(top) != nil {
 			top = line[len(line)-2]
+		}
+		// A workload stands for itself if its covered owner has not stopped it, or if no move would see it.
+		if heldBy(scope)(top) && t.isWorkload() && (!byID[top].Runs || scope.Kinds.WithDefaults().Of(t.ID) == nil) {
+			roots[t.ID] = Root{Thing: t, Covered: scope.Kinds.WithDefaults().Of(t.ID) != nil}
+			continue
 		}
 		root := roots[top]
 		root.ID, root.Labels, root.Runs, root.Covered = top, byID[top].Labels, root.Runs || t.Runs, heldBy(scope)(top)

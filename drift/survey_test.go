@@ -29,14 +29,16 @@ func TestRootsTraceWhatRunsToItsTopmostOwner(t *testing.T) {
 		others []Scope
 		want   []string
 	}{
-		"a suspended CronJob with a Job":   {run, scope(), nil, []string{"CronJob covered=false owns="}},
-		"the same, covered":                {run, scope("cronjob"), nil, []string{"CronJob covered=true owns="}},
-		"the same, another instance's":     {run, scope(), []Scope{scope("cronjob")}, nil},
-		"a Job whose CronJob is gone":      {run[:2], scope("cronjob"), nil, []string{"Job covered=false owns="}},
-		"nothing that runs":                {run[2:], scope(), nil, nil},
-		"an owner of a workload at zero":   {[]Thing{{ID: set, Owner: db}}, scope(), nil, []string{"Postgres covered=false owns=s"}},
-		"a kind of that name, in a group":  {[]Thing{{ID: pod, Owner: lookalike, Runs: true}}, scope(), nil, []string{"StatefulSet covered=false owns="}},
-		"owners that own each other, once": {[]Thing{{ID: job, Owner: db, Runs: true}, {ID: db, Owner: job}}, scope(), nil, []string{"Postgres covered=false owns="}},
+		"a suspended CronJob with a Job":      {run, scope(), nil, []string{"CronJob covered=false owns="}},
+		"the same, covered":                   {run, scope("cronjob"), nil, []string{"CronJob covered=true owns="}},
+		"the same, another instance's":        {run, scope(), []Scope{scope("cronjob")}, nil},
+		"a Job whose CronJob is gone":         {run[:2], scope("cronjob"), nil, []string{"Job covered=false owns="}},
+		"a live CronJob of a covered owner":   {[]Thing{{ID: cron, Owner: set, Runs: true}, {ID: set, Runs: true}}, scope(), nil, []string{"CronJob covered=false owns=", "StatefulSet covered=true owns="}},
+		"the same, listed, its owner stopped": {[]Thing{{ID: cron, Owner: set, Runs: true}, {ID: set}}, scope("cronjob"), nil, []string{"CronJob covered=true owns="}},
+		"nothing that runs":                   {run[2:], scope(), nil, nil},
+		"an owner of a workload at zero":      {[]Thing{{ID: set, Owner: db}}, scope(), nil, []string{"Postgres covered=false owns=s"}},
+		"a kind of that name, in a group":     {[]Thing{{ID: pod, Owner: lookalike, Runs: true}}, scope(), nil, []string{"StatefulSet covered=false owns="}},
+		"owners that own each other, once":    {[]Thing{{ID: job, Owner: db, Runs: true}, {ID: db, Owner: job}}, scope(), nil, []string{"Postgres covered=false owns="}},
 	} {
 		var got []string
 		for _, root := range Roots(c.things, c.scope, c.others) {

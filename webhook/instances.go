@@ -16,6 +16,7 @@ import (
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
+	"driftguard.io/driftguard/internal/workload"
 )
 
 // instance checks only what a request changes, so that an old fault never blocks an override.
@@ -51,6 +52,9 @@ func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Res
 		if err := entry.Scope.Kinds.Check(); err != nil {
 			return refuse(what, "in spec.kinds, %v", err)
 		}
+		if entry.Scope.Kinds.Find(func(k *workload.Kind) bool { return !k.Trigger }) == nil {
+			return refuse(what, "spec.kinds has only triggers, which cannot tell a primary from a secondary. Add a kind that runs, such as deployment")
+		}
 	}
 
 	var warnings []string
@@ -68,9 +72,11 @@ func (h *Hub) instance(ctx context.Context, req admission.Request) admission.Res
 	}
 
 	if req.Operation == admissionv1.Update {
-		if response := h.changeScope(ctx, req, old, entry); !response.Allowed {
+		response := h.changeScope(ctx, req, old, entry)
+		if !response.Allowed {
 			return response
 		}
+		warnings = append(warnings, response.Warnings...)
 	}
 	if overrideChanged(old, di) {
 		if err := h.checkOverride(req, di); err != nil {

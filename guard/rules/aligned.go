@@ -10,7 +10,7 @@ import (
 	"driftguard.io/driftguard/drift"
 )
 
-// Aligned is the condition that says whether all that is covered is stopped on the secondary. It locks nothing.
+// Aligned is the condition that says whether all that is covered is at its stop value on the secondary. It locks nothing, and reads no pods.
 func (i Instance) Aligned(samples drift.Samples) metav1.Condition {
 	condition := func(status metav1.ConditionStatus, reason v1.Reason, message string) metav1.Condition {
 		return metav1.Condition{Type: v1.ConditionAligned, Status: status, Reason: string(reason), Message: message}
@@ -30,11 +30,11 @@ func (i Instance) Aligned(samples drift.Samples) metav1.Condition {
 		}
 	}
 	add("running", drift.Refs(drift.Proper(secondary.Running())))
-	add("live triggers", drift.Refs(drift.Triggers(secondary.Running())))
-	add("yet to stop", secondary.Lingering)
+	add("live triggers", drift.Refs(secondary.LiveTriggers()))
+	add("yet to stop", secondary.Stopping())
 	switch {
 	case len(clauses) == 0:
-		return condition(metav1.ConditionTrue, v1.ReasonAligned, fmt.Sprintf("all that is covered is stopped on %s", name))
+		return condition(metav1.ConditionTrue, v1.ReasonAligned, fmt.Sprintf("all that is covered is at its stop value on %s", name))
 	case verdict.Status == metav1.ConditionTrue:
 		return condition(metav1.ConditionFalse, v1.ReasonRoleDriftDetected, strings.Join(clauses, "; "))
 	default:
@@ -44,7 +44,7 @@ func (i Instance) Aligned(samples drift.Samples) metav1.Condition {
 
 // stopRemedies stop the triggers that are live on the secondary. No repair is admitted for those alone.
 func (i Instance) stopRemedies(samples drift.Samples) []Remedy {
-	live := drift.Triggers(samples.Of(i.SecondaryCluster).Running())
+	live := samples.Of(i.SecondaryCluster).LiveTriggers()
 	if len(live) == 0 {
 		return nil
 	}

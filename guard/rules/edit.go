@@ -31,6 +31,8 @@ func ChangeScope(i Instance, change ScopeChange, samples drift.Samples) Decision
 		return reject(v1.ReasonRoleDriftDetected, i.whyLocked(samples)+", and a narrower scope could hide that", append(remedies, override)...)
 	case i.FencedCluster != "":
 		return reject(v1.ReasonFencePending, fmt.Sprintf("%s is still to be fenced, and what leaves the scope of %s would go on running there", i.FencedCluster, i), override)
+	case i.FSMState == v1.StateActive || len(i.Unstarted) > 0:
+		return warn(v1.ReasonEndsProtection, fmt.Sprintf("what leaves the scope of %s is forgotten: no later move stops it on %s, or starts it where it is stopped", i, i.PrimaryCluster))
 	}
 	return Decision{}
 }

@@ -84,12 +84,15 @@ func FinalSync(i Instance, samples drift.Samples) Decision {
 		return reject(v1.ReasonPrimaryReplaced, i.WhyHeld(), append(i.carefully(i.moveRemedies(samples), samples), inspect)...)
 	case i.SyncHeld():
 		return reject(v1.ReasonSyncHeld, i.WhyHeld(), inspect)
-	case len(pods) > 0 && secondary.Live():
+	case len(pods) > 0 && len(secondary.LiveTriggers()) > 0:
 		// No wait would help, as more can follow.
-		why := fmt.Sprintf("%s, the secondary of %s, has %s, and the live trigger(s) %s", i.SecondaryCluster, i, List(pods), List(drift.Refs(secondary.Running())))
+		why := fmt.Sprintf("%s, the secondary of %s, has %s, and the live trigger(s) %s", i.SecondaryCluster, i, List(pods), List(drift.Refs(secondary.LiveTriggers())))
 		return reject(v1.ReasonSecondaryNotStopped, why, i.stopRemedies(samples)...)
 	case len(pods) > 0:
 		return reject(v1.ReasonSecondaryStopping, fmt.Sprintf("%s, the secondary of %s, still has %s", i.SecondaryCluster, i, List(pods)), inspect)
+	case len(secondary.Stopping()) > 0:
+		// For pods that cannot be traced to it, an object's status is the only evidence.
+		return reject(v1.ReasonSecondaryStopping, fmt.Sprintf("%s, the secondary of %s, has yet to stop %s", i.SecondaryCluster, i, List(secondary.Stopping())), inspect)
 	}
 	return Decision{}
 }

@@ -136,7 +136,7 @@ func (t *turn) accountUnseen() {
 func idle(instance rules.Instance, move *v1.Move, samples drift.Samples) []v1.WorkloadRef {
 	target := samples.Of(move.To)
 	refs := sets.New(drift.Refs(target.Workloads)...).Delete(drift.Refs(samples.Of(move.From).Workloads)...)
-	refs.Insert(drift.Refs(instance.Inventory(samples))...).Delete(drift.Refs(move.Raise)...)
+	refs.Insert(drift.Refs(slices.Concat(instance.Inventory(samples), move.Restore))...).Delete(drift.Refs(move.Raise)...)
 	refs = refs.Difference(target.After(move.Raise).Started())
 	return slices.SortedFunc(maps.Keys(refs), drift.Compare)
 }

@@ -30,14 +30,15 @@ type Observation struct {
 	// Began is when the turn did, and Now when its last action ended.
 	Began, Now time.Time
 
-	Samples   drift.Samples
-	Scaled    map[batch]error
-	Persisted bool
-	Schedule  *Answer[[]string]
-	Jobs      map[string]Answer[JobState]
-	Started   map[string]error
-	Obstacles *Answer[[]v1.Finding]
-	Leftovers *Answer[Leftovers]
+	Samples    drift.Samples
+	Scaled     map[batch]error
+	Persisted  bool
+	Schedule   *Answer[[]string]
+	Jobs       map[string]Answer[JobState]
+	Started    map[string]error
+	Obstacles  *Answer[[]v1.Finding]
+	Leftovers  *Answer[Leftovers]
+	HandedOver *Answer[struct{}]
 }
 
 // batch names a Scale. A turn has at most one for a cluster's triggers, and one for its other workloads.
@@ -92,6 +93,12 @@ type (
 		// MadeUntil is the time up to which the triggers must leave their runs out, as the other side may have made them.
 		MadeUntil time.Time
 	}
+	// HandOver tells triggers that stay stopped which runs to leave out, for when the user resumes them.
+	HandOver struct {
+		Cluster   v1.ClusterName
+		Triggers  []v1.Workload
+		MadeUntil time.Time
+	}
 	// Survey looks for all that runs in the instance's namespaces in one member.
 	Survey struct{ Cluster v1.ClusterName }
 	// Persist copies the record to those of the clusters that answer. It waits for no other.
@@ -126,6 +133,7 @@ type (
 
 func (Sample) isAction()         {}
 func (Scale) isAction()          {}
+func (HandOver) isAction()       {}
 func (Survey) isAction()         {}
 func (Persist) isAction()        {}
 func (Schedule) isAction()       {}

@@ -72,7 +72,7 @@ func TestRandomHistories(t *testing.T) {
 				"failover Applied", "failover Broken", "undo Applied", "repair Applied", "repair Broken", "reprotect Applied",
 				"resume Applied", "rollback", "fenced", "Sync", "FinalSync", "scheduled sync", "crash",
 				"refused scale", "fenced in mid-move", "promotion adopted", "promotion spent", "record recalled", "replaced", "withdrawn", "partial", "left stopped",
-				"trigger started", "trigger left suspended", "trigger fenced", "not aligned", "trigger beside a drift",
+				"trigger started", "trigger left suspended", "suspended trigger handed over", "trigger fenced", "not aligned", "trigger beside a drift",
 			} {
 				if seen[event] == 0 {
 					t.Errorf("no history had %q", event)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -63,4 +64,14 @@ func (m *model) checkTriggersDecideNothing(samples drift.Samples) {
 		m.seen["not aligned"]++
 		m.require(!i.Locked() && strings.Contains(aligned.Message, refs[trigger].Name), "a live trigger locks, or is not named: %s", aligned.Message)
 	}
+}
+
+func (m *model) HandOver(_ context.Context, action HandOver) error {
+	if err := m.act(); err != nil {
+		return err
+	}
+	m.seen["suspended trigger handed over"]++
+	last := m.clusters[m.instance.Other(action.Cluster)].lastRun
+	m.require(!action.MadeUntil.Before(last), "a suspended trigger may repeat the run of %s, as it is told only of %s", last, action.MadeUntil)
+	return nil
 }

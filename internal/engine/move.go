@@ -91,6 +91,11 @@ func (t *turn) waitStopped() result {
 		return r
 	}
 	pods := leaving.PodsOf(slices.Concat(toStop(move), leaving.PodOwners()))
+	// These come first, as they can make more Jobs.
+	if live := drift.Triggers(leaving.Unstopped); len(live) > 0 {
+		return waiting("waiting for the owners of %s on %s to stop them. To stop the first by hand, run: %s",
+			rules.List(drift.Refs(live)), move.From, t.Instance.Kinds.Named(live[0].Kind).Command(move.From, drift.Zeroes(live)[0]))
+	}
 	if jobs := slices.DeleteFunc(slices.Clone(pods), func(pod drift.Pod) bool { return !pod.Job }); len(jobs) > 0 {
 		return waiting("waiting for %d Job(s) on %s to end: %s. To go on without the first, run: kubectl --context %[2]s -n %[4]s delete job %[5]s --cascade=foreground",
 			len(jobs), move.From, rules.List(jobs), jobs[0].Namespace, jobs[0].Name)
@@ -100,8 +105,8 @@ func (t *turn) waitStopped() result {
 		return waiting("waiting for %d pod(s) on %s to stop: %s", len(pods), move.From, rules.List(pods))
 	}
 	// Until its controller has seen the zero, a workload may be about to get a pod.
-	if len(leaving.Unsettled) > 0 {
-		return waiting("waiting for %d workload(s) on %s to stop: %s", len(leaving.Unsettled), move.From, rules.List(withCauses(leaving, leaving.Unsettled)))
+	if unsettled := slices.Concat(leaving.Unsettled, drift.Refs(leaving.Unstopped)); len(unsettled) > 0 {
+		return waiting("waiting for %d workload(s) on %s to stop: %s", len(unsettled), move.From, rules.List(withCauses(leaving, unsettled)))
 	}
 	if leaving.Live() {
 		return waiting("%s was running again, and is scaled to zero", move.From)
@@ -166,6 +171,14 @@ func (t *turn) startTriggers() result {
 	if len(triggers) > 0 {
 		// The move is accounted for on a sample, which has to come after this write.
 		return waiting("starting %s", rules.List(drift.Refs(triggers)))
+	}
+	if resting := t.target().Resting(); len(resting) > 0 {
+		if t.seen.HandedOver == nil {
+			return need(HandOver{move.To, resting, t.madeUntil()})
+		}
+		if err := t.seen.HandedOver.Err; err != nil {
+			return retrying(err)
+		}
 	}
 	return done("%d trigger(s) are live on %s", len(drift.Triggers(t.target().Running())), move.To)
 }

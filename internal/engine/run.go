@@ -18,6 +18,7 @@ type World interface {
 
 	Sample(context.Context, Sample) drift.Samples
 	Scale(context.Context, Scale) error
+	HandOver(context.Context, HandOver) error
 	Survey(context.Context, Survey) (Leftovers, error)
 	Persist(context.Context, Persist)
 	CheckReadiness(context.Context, CheckReadiness) []v1.Finding
@@ -80,6 +81,8 @@ func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation
 			seen.Samples = world.Sample(ctx, action)
 		case Scale:
 			seen.Scaled[action.batch()] = world.Scale(ctx, action)
+		case HandOver:
+			seen.HandedOver = &Answer[struct{}]{Err: world.HandOver(ctx, action)}
 		case Survey:
 			seen.Leftovers = answer(world.Survey(ctx, action))
 		case Persist:

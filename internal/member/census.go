@@ -82,7 +82,6 @@ func (c *census) owners() map[v1.WorkloadRef]v1.WorkloadRef {
 // fill adds the workloads to a sample.
 func (c *census) fill(sample *drift.Sample) {
 	sample.Owners = c.owners()
-	var ownedAndRunning []v1.WorkloadRef
 	for _, r := range c.rows {
 		ref := r.id().WorkloadRef
 		_, owned := sample.Owners[ref]
@@ -90,7 +89,7 @@ func (c *census) fill(sample *drift.Sample) {
 		case owned:
 			addIdentity(sample, r)
 			if r.replicas > 0 {
-				ownedAndRunning = append(ownedAndRunning, ref)
+				sample.Unstopped = append(sample.Unstopped, v1.Workload{WorkloadRef: ref, Replicas: r.replicas, Trigger: r.kind.Trigger})
 			}
 		case c.covers(r):
 			addIdentity(sample, r)
@@ -99,11 +98,13 @@ func (c *census) fill(sample *drift.Sample) {
 			sample.Outside = append(sample.Outside, ref)
 		}
 	}
-	if len(ownedAndRunning) > 0 {
+	if len(sample.Unstopped) > 0 {
 		counts := drift.Counts(sample.Workloads)
-		sample.Lingering = append(sample.Lingering, slices.DeleteFunc(ownedAndRunning, func(ref v1.WorkloadRef) bool { return counts[sample.Owners[ref]] > 0 })...)
+		sample.Unstopped = slices.DeleteFunc(sample.Unstopped, func(w v1.Workload) bool { return counts[sample.Owners[w.WorkloadRef]] > 0 })
 	}
-	slices.SortFunc(sample.Workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
+	for _, workloads := range [][]v1.Workload{sample.Workloads, sample.Unstopped} {
+		slices.SortFunc(workloads, func(a, b v1.Workload) int { return drift.Compare(a.WorkloadRef, b.WorkloadRef) })
+	}
 	for _, refs := range [][]v1.WorkloadRef{sample.DeletesClaims, sample.Paused, sample.Outside, sample.Down, sample.Lingering} {
 		slices.SortFunc(refs, drift.Compare)
 	}

@@ -18,6 +18,8 @@ import (
 	"driftguard.io/driftguard/internal/workload"
 )
 
+var errClusterScoped = Faultf(v1.ReasonInvalidSpec, "it is cluster-scoped, so no namespace holds it")
+
 // Location is where a member serves a kind. Its Resource is empty if it does not.
 type Location struct {
 	schema.GroupVersionResource
@@ -81,7 +83,7 @@ func locateIn(ctx context.Context, c kubernetes.Interface, version schema.GroupV
 		case r.Kind != string(kind):
 			return Location{}, Faultf(v1.ReasonInvalidSpec, "the member spells it %s, and not %s", r.Kind, kind)
 		case !r.Namespaced:
-			return Location{}, Faultf(v1.ReasonInvalidSpec, "%s is cluster-scoped, so no namespace holds it", kind)
+			return Location{}, errClusterScoped
 		default:
 			scale := slices.ContainsFunc(served.APIResources, func(sub metav1.APIResource) bool { return sub.Name == path.Join(r.Name, "scale") })
 			return Location{version.WithResource(r.Name), scale}, nil

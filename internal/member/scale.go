@@ -3,8 +3,10 @@ package member
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,8 +38,8 @@ func (s Scaler) Scale(ctx context.Context, c kubernetes.Interface, w v1.Workload
 	if at.Resource == "" {
 		return fmt.Errorf("the member no longer serves the kind %s", kind.Alias)
 	}
-	if handover := kind.HandoverPatch(s.MadeUntil); handover != nil && w.Replicas > 0 {
-		if err := s.patch(c, at, w.WorkloadRef).SubResource("status").Body(handover).Do(ctx).Error(); err != nil {
+	if w.Replicas > 0 {
+		if err := s.HandOver(ctx, c, w); err != nil {
 			return err
 		}
 	}
@@ -45,7 +47,26 @@ func (s Scaler) Scale(ctx context.Context, c kubernetes.Interface, w v1.Workload
 	if at.Scale && w.Value == "" {
 		return s.scaleRequest(c, at, w).Do(ctx).Error()
 	}
-	return s.patch(c, at, w.WorkloadRef).Body(kind.Stop.Patch(w)).Do(ctx).Error()
+	return withoutObject(s.patch(c, at, w.WorkloadRef).Body(kind.Stop.Patch(w)).Do(ctx).Error())
+}
+
+// HandOver keeps a trigger from making the runs up to MadeUntil when it next starts, if its kind would make them.
+func (s Scaler) HandOver(ctx context.Context, c kubernetes.Interface, w v1.Workload) error {
+	kind := s.Kinds.Named(w.Kind)
+	if kind == nil || kind.Handover == nil || s.MadeUntil.IsZero() {
+		return nil
+	}
+	patch := kind.Handover(s.MadeUntil.UTC().Format(time.RFC3339))
+	return s.patch(c, Location{GroupVersionResource: kind.Resource}, w.WorkloadRef).SubResource("status").Body([]byte(patch)).Do(ctx).Error()
+}
+
+// withoutObject shortens the refusal of an unknown field, which quotes the whole object before the cause.
+func withoutObject(err error) error {
+	const marker = "strict decoding error: "
+	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), marker) {
+		return err
+	}
+	return apierrors.NewBadRequest("its schema lacks the field that stops it: " + err.Error()[strings.LastIndex(err.Error(), marker)+len(marker):])
 }
 
 // ScaleDeployment returns the Scale that results.

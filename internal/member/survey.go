@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -28,7 +29,7 @@ func Survey(ctx context.Context, client kubernetes.Interface, kinds []*workload.
 	note := func(kind v1.Kind, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if err != nil && !slices.Contains(survey.Unseen, kind) {
+		if err != nil && !errors.Is(err, errClusterScoped) && !slices.Contains(survey.Unseen, kind) {
 			survey.Unseen = append(survey.Unseen, kind)
 		}
 	}

@@ -25,7 +25,7 @@ var (
 	roleDrift      = perInstance("role_drift", "Always 1; the labels hold the verdict on this replica's watches.", "status", "reason")
 	locked         = perInstance("locked", "1 while a drift locks the instance.")
 	serving        = perInstance("serving", "1 if every workload of the inventory has a ready pod on the primary; absent while that is unknown.", "reason")
-	aligned        = perInstance("aligned", "1 if all that is covered is stopped on the secondary; absent while that is unknown.", "reason")
+	aligned        = perInstance("aligned", "1 if all that is covered is at its stop value on the secondary; absent while that is unknown.", "reason")
 	enforcing      = perInstance("enforcing", "1 if both members call the webhook. Reported by the leader.", "reason")
 	override       = perInstance("override", "1 while an override stands, on the instance or local to a member.", "kind")
 	fencePending   = perInstance("fence_pending", "1 while a cluster that a forced move left running is yet to be zeroed.")

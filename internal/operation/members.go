@@ -55,20 +55,30 @@ func (m *liveMembers) answering(clusters []v1.ClusterName) []v1.ClusterName {
 	return slices.DeleteFunc(slices.Clone(clusters), func(c v1.ClusterName) bool { return m.lost[c].Err != nil })
 }
 
-// Scale tries every workload, so that one that is refused does not hold back the rest.
-// It stops early only for a member that does not answer.
 func (m *liveMembers) Scale(ctx context.Context, action engine.Scale) error {
 	cluster, workloads := action.Cluster, action.Workloads
 	log.FromContext(ctx).Info("scaling", "cluster", cluster, "workloads", len(workloads), "first", workloads[0].String(), "replicas", workloads[0].Replicas)
-	pool, refusals := m.store.Pool, make([]error, len(workloads))
+	return m.writeEach(ctx, cluster, workloads, "scaling", member.Scaler{Kinds: m.entry.Scope.Kinds, MadeUntil: action.MadeUntil}.Scale)
+}
+
+func (m *liveMembers) HandOver(ctx context.Context, action engine.HandOver) error {
 	scaler := member.Scaler{Kinds: m.entry.Scope.Kinds, MadeUntil: action.MadeUntil}
+	return m.writeEach(ctx, action.Cluster, action.Triggers, "recording the last run of", scaler.HandOver)
+}
+
+// writeEach tries every workload, so that one that is refused does not hold back the rest.
+// It stops early only for a member that does not answer.
+func (m *liveMembers) writeEach(ctx context.Context, cluster v1.ClusterName, workloads []v1.Workload, doing string,
+	write func(context.Context, kubernetes.Interface, v1.Workload) error,
+) error {
+	pool, refusals := m.store.Pool, make([]error, len(workloads))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelScales)
 	for n, w := range workloads {
 		group.Go(func() error {
-			err := pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) error { return scaler.Scale(ctx, c, w) })
+			err := pool.Call(ctx, cluster, func(ctx context.Context, c kubernetes.Interface) error { return write(ctx, c, w) })
 			if client.IgnoreNotFound(err) != nil {
-				refusals[n] = fmt.Errorf("scaling %s on %s: %s", w.WorkloadRef, cluster, pool.Redact(err.Error()))
+				refusals[n] = fmt.Errorf("%s %s on %s: %s", doing, w.WorkloadRef, cluster, pool.Redact(err.Error()))
 			}
 			if member.Unanswered(err) {
 				return refusals[n]

@@ -101,6 +101,7 @@ func (s *session) runPromote(ctx context.Context, names []string, o promoteOptio
 	eachPromotion(promotions, func(p *promotion) {
 		p.awaitReady(ctx, c, deadline)
 		p.raise(ctx, c, drift.Triggers(p.raises), nil)
+		p.handOver(ctx, c)
 	})
 
 	for _, p := range promotions {

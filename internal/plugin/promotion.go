@@ -38,6 +38,8 @@ type promotion struct {
 	// runs are the remembered workloads that the member has, and raises those of them that are at zero.
 	runs   []v1.WorkloadRef
 	raises []v1.Workload
+	// resting are the triggers that stay stopped.
+	resting []v1.Workload
 	// inService is set if the member does a primary's job already.
 	inService bool
 
@@ -92,6 +94,7 @@ func (s *session) planPromotion(ctx context.Context, c *cluster, name string) (*
 	}
 	p.raises, p.inService = sample.Starts(counts), sample.InService()
 	p.raises = slices.Concat(drift.Proper(p.raises), drift.Triggers(p.raises))
+	p.resting = sample.After(p.raises).Resting()
 	return p, nil
 }
 
@@ -127,6 +130,16 @@ func (p *promotion) raise(ctx context.Context, c *cluster, workloads []v1.Worklo
 		}
 		if err != nil {
 			p.fail(w.WorkloadRef, plainly(errors.Join(err, unlabelled)))
+		}
+	}
+}
+
+// handOver does the same for the triggers that stay stopped, for when the user resumes them.
+func (p *promotion) handOver(ctx context.Context, c *cluster) {
+	scaler := member.Scaler{Kinds: p.scope.Kinds, MadeUntil: time.Now()}
+	for _, w := range p.resting {
+		if err := scaler.HandOver(ctx, c.clientset, w); err != nil {
+			p.fail(w.WorkloadRef, "it stays stopped, and may repeat the other side's last run when it is resumed: "+plainly(err))
 		}
 	}
 }

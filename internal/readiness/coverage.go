@@ -43,6 +43,8 @@ func howToCover(s *snapshot, root drift.Root) string {
 	switch kind := s.kinds.Of(root.ID); {
 	case kind != nil && s.scope.Kinds.Has(kind):
 		return "give it labels that spec.labelSelector selects"
+	case kind != nil && s.scope.Kinds.Named(kind.Name) != nil:
+		return fmt.Sprintf("list %s in place of %s, whose objects are also called %s, or in an instance of its own", kind.Alias, s.scope.Kinds.Named(kind.Name).Alias, kind.Name)
 	case kind != nil:
 		return fmt.Sprintf("kinds: [%s]", s.scope.Kinds.With(kind))
 	case slices.Contains([]v1.Kind{"Pod", "Job", "ReplicaSet"}, root.Kind):

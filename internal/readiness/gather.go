@@ -111,6 +111,7 @@ func (g *Gatherer) run(ctx context.Context, instance rules.Instance, scope drift
 	s.wanted = wanted(ctx, g.Home, instance, s, standby)
 	s.standby.secrets = standby.secrets(ctx, s)
 	s.starts = dryRuns(ctx, s, primary, standby)
+	s.stops = dryStops(ctx, s, primary)
 	s.raises = slices.DeleteFunc(slices.Clone(s.starts), func(r raise) bool { return !r.hasPods() })
 	return evaluate(s)
 }
@@ -146,6 +147,18 @@ func dryRuns(ctx context.Context, s *snapshot, primary, standby reader) (raises 
 	}
 	_ = group.Wait()
 	return raises
+}
+
+// dryStops tries to stop one object of each WorkloadKind on the primary, as its field may be misspelt.
+func dryStops(ctx context.Context, s *snapshot, primary reader) (stops []stop) {
+	running := s.primary.sample.Running()
+	for _, kind := range s.scope.Kinds {
+		if at := slices.IndexFunc(running, func(w v1.Workload) bool { return w.Kind == kind.Name }); at >= 0 && kind.Spec != nil {
+			ref := running[at].WorkloadRef
+			stops = append(stops, stop{ref, kind.Alias, member.Scaler{Kinds: s.scope.Kinds, DryRun: true}.Scale(ctx, primary, v1.Workload{WorkloadRef: ref})})
+		}
+	}
+	return stops
 }
 
 // hubName cannot be a member's.

@@ -1,6 +1,7 @@
 package readiness
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -58,6 +59,12 @@ func checkHazards(s *snapshot, f *findings) {
 	wanted := drift.Counts(s.wanted.value)
 	report := func(side site, h workload.Hazard) {
 		f.failUnless(h.Risk)(h.String(), h.Remedy(side.name), "on %s %s", side.name, h.Why)
+	}
+	for _, tried := range s.stops {
+		// Any other refusal is about the caller or the moment, and not about the WorkloadKind.
+		if apierrors.IsBadRequest(tried.err) || apierrors.IsInvalid(tried.err) {
+			f.fail(tried.String(), fmt.Sprintf("take %s out of spec.kinds, correct the WorkloadKind, and list it again", tried.kind), "cannot be stopped on %s: %s", s.primary.name, tried.err)
+		}
 	}
 	for _, h := range s.primary.sample.Hazards {
 		if h.OnStop {

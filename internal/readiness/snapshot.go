@@ -35,6 +35,7 @@ type snapshot struct {
 	wanted read[[]v1.Workload]
 	// starts are those of the wanted workloads that the standby has, stopped. raises are those of them whose pods can be foreseen.
 	starts, raises []raise
+	stops          []stop
 	// kinds are all that have a description.
 	kinds workload.Set
 	// pods are those that already take room on the standby's nodes.
@@ -99,6 +100,14 @@ func (s *snapshot) wantedOnStandby() (workloads []*workload.Workload) {
 		}
 	}
 	return workloads
+}
+
+// stop is what came of a dry run of stopping an object on the primary.
+type stop struct {
+	v1.WorkloadRef
+
+	kind v1.KindName
+	err  error
 }
 
 // raise is a workload that a failover would start, and what came of dry runs of its pod and of its scale.

@@ -92,8 +92,12 @@ func checkField(field []string, isText bool) error {
 		return errors.New("spec.field has one key to an item, as in [spec, replicas]")
 	case slices.Contains([]string{"status", "kind", "apiVersion"}, field[0]):
 		return fmt.Errorf("spec.field is in %s, which no user's write can stop an object by", field[0])
+	case slices.Equal(field, []string{"spec"}):
+		return errors.New("spec.field is the whole spec. Name one field in it, as in [spec, replicas]")
 	case field[0] != "metadata":
 		return nil
+	case field[len(field)-1] == v1.LabelIgnore:
+		return fmt.Errorf("spec.field is %s, which takes an object out of the scope and stops nothing", v1.LabelIgnore)
 	case len(field) != 3 || field[1] != "annotations" && field[1] != "labels":
 		return errors.New("in metadata, spec.field can only be one annotation or label, as in [metadata, annotations, KEY]")
 	case !isText:

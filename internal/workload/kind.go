@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -83,12 +82,4 @@ func (k *Kind) Read(object runtime.Object) *Workload {
 func as[T any](object runtime.Object) (fields T) {
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.(*unstructured.Unstructured).Object, &fields)
 	return fields
-}
-
-// HandoverPatch returns the patch of the status that goes before a start, or nil if there is none.
-func (k *Kind) HandoverPatch(madeUntil time.Time) []byte {
-	if k.Handover == nil || madeUntil.IsZero() {
-		return nil
-	}
-	return []byte(k.Handover(madeUntil.UTC().Format(time.RFC3339)))
 }

@@ -95,6 +95,7 @@ var daemonSet = &Kind{
 		}
 		status, seen := d.Status, d.Status.ObservedGeneration >= d.Generation
 		w.Stopped = seen && status.CurrentNumberScheduled+status.NumberMisscheduled == 0
+		w.Lingers = w.Replicas == 0 && status.CurrentNumberScheduled+status.NumberMisscheduled > 0
 		w.Serving = seen && status.NumberReady >= status.DesiredNumberScheduled
 		w.Ready = oneIf(status.NumberReady > 0 || w.Serving)
 	},

@@ -11,6 +11,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	. "driftguard.io/driftguard/test/harness"
+	"driftguard.io/driftguard/test/sandbox"
 )
 
 var _ = Describe("A WorkloadKind", func() {
@@ -25,6 +26,8 @@ var _ = Describe("A WorkloadKind", func() {
 		Expect(apply("bad", base+"field: [spec, size], stopped: 'self.a.all(a, self.b.all(b, self.c.all(c, a + b > c)))'")).To(Mention("spec.stopped", "cost"))
 		Expect(apply("bad", base+"field: [spec, size], stopValue: {a: 1}")).To(Mention("a string, a number or a boolean"))
 		Expect(apply("cronjob", base+"field: [spec, size]")).To(Mention("a built-in kind has that name"))
+		Expect(apply("bad", base+"field: [spec], stopValue: stopped")).To(Mention("the whole spec"))
+		Expect(apply("bad", base+"field: [metadata, labels, driftguard.io/ignore], stopValue: 'true'")).To(Mention("stops nothing"))
 		samples := Must(env.Kubectl("", "create", "--dry-run=server", "-f", filepath.Join(Root(), "config/samples/kinds")))
 		Expect(strings.Count(samples, "created")).To(BeNumerically(">=", 5))
 	})
@@ -32,6 +35,7 @@ var _ = Describe("A WorkloadKind", func() {
 	It("must exist to be listed, and then keeps its field until it is no longer listed", func() {
 		app := env.Protected()
 		Expect(app.Edit(Covering("deployment", "postgres"))).To(BeRefused(`"postgres" is neither a WorkloadKind nor one of`))
+		Expect(app.Edit(Covering("cronjob"))).To(BeRefused("only triggers"))
 		withPostgres()
 		Expect(app.Edit(Covering("Deployment", "Postgres"))).To(Succeed())
 
@@ -40,6 +44,32 @@ var _ = Describe("A WorkloadKind", func() {
 		Expect(apply("postgres", base+"field: [spec, hibernate], stopValue: true, ready: 'true'")).To(Succeed())
 		Expect(app.Edit(Covering())).To(Succeed())
 		Must(env.Kubectl("", "delete", "workloadkind", "postgres"))
+	})
+
+	It("whose field is misspelt fails Preflight before anything stops, and the advice mends it", func() {
+		cache := custom("example.com/v1", "Cache", "spec: {paused: VALUE}", "false", "true")
+		for _, c := range []*sandbox.Cluster{env.East, env.West} {
+			serve(cache, "", c)
+			Must(env.Kubectl("", "--context", c.Name, "patch", "crd", "caches.example.com", "--type=json", "-p",
+				`[{"op":"replace","path":"/spec/versions/0/schema/openAPIV3Schema","value":{"type":"object","properties":{"spec":{"type":"object","properties":{"paused":{"type":"boolean"}}}}}}]`))
+		}
+		app := env.NewApp(v1.KindDeployment).Put(env.East, cache, "one", cache.Running)
+		Eventually(func() error {
+			return env.East.Patch(ctx, app.Read(env.East, cache, "one"), merge(`{"spec":{"pause":true}}`), client.DryRunAll, client.FieldValidation("Strict"))
+		}).ShouldNot(Succeed())
+		const kind = "group: example.com, version: v1, kind: Cache, stopValue: true, "
+		describe("cache", kind+"field: [spec, pause]")
+		app.Protect(Covering("deployment", "cache"))
+		Expect(app.Submit(failover).Fails(v1.ReasonPreflightFailed)).To(And(Say(`unknown field "spec.pause"`), Not(Say("managedFields"))))
+		Eventually(app.Status).Should(HaveField("Findings", ContainElement(HaveField("Fix", Say("take cache out of spec.kinds")))))
+		Expect(app.Counts()).To(Equal("3/0"))
+
+		Expect(app.Edit(Covering())).To(Succeed())
+		Expect(apply("cache", kind+"field: [spec, paused]")).To(Succeed())
+		Expect(app.Put(env.West, cache, "one", cache.Stopped).Edit(Covering("deployment", "cache"))).To(Succeed())
+		Eventually(app.Status).Should(HaveField("Workloads", ContainElement(And(HaveField("Name", "one"), HaveField("Secondary", HaveValue(BeZero()))))))
+		app.Do(failover)
+		Expect(app.Field(cache, "one", "spec", "paused")()).To(Equal("true/false"))
 	})
 
 	It("has no workloads where it is not served, and is guarded once it is", func() {

@@ -139,7 +139,9 @@ var _ = Describe("A whole application", func() {
 
 		restart := env.StopManager()
 		Must(env.Plugin("promote", app.Name, "--context", "west", "--yes"))
-		Expect(app.Read(env.West, cronJob, "report").Object).To(HaveKeyWithValue("status", HaveKey("lastScheduleTime")))
+		for _, name := range []string{"report", "held"} {
+			Expect(app.Read(env.West, cronJob, name).Object).To(HaveKeyWithValue("status", HaveKey("lastScheduleTime")))
+		}
 		restart()
 		app.Await(v1.StateActive, v1.ReasonExpectedRoleMatched)
 		Eventually(suspended(app, "report")).Should(Equal("true/false"))
@@ -192,6 +194,40 @@ var _ = Describe("A trigger", func() {
 		Expect(env.West.Delete(ctx, &jobsOf(app, env.West)()[0], client.PropagationPolicy(metav1.DeletePropagationBackground))).To(Succeed())
 		app.EndJob(true)
 		op.Completes()
+	})
+
+	It("that the user suspends for a move repeats no run when it is resumed on the other side", func() {
+		withControllers(env.West)
+		app, due := env.NewApp(v1.KindDeployment), time.Now().UTC().Add(-time.Hour)
+		app.Put(env.East, cronJob, "report", "true").Put(env.West, cronJob, "report", "true").Put(env.West, cronJob, "control", "true")
+		miss := func(name string) {
+			job := app.Read(env.West, cronJob, name)
+			Expect(env.West.Patch(ctx, job, merge(fmt.Sprintf(`{"spec":{"timeZone":"Etc/UTC","schedule":"%d %d * * *"}}`, due.Minute(), due.Hour())))).To(Succeed())
+			Expect(env.West.Status().Patch(ctx, job, merge(fmt.Sprintf(`{"status":{"lastScheduleTime":%q}}`, due.AddDate(0, 0, -1).Format(time.RFC3339))))).To(Succeed())
+		}
+		miss("report")
+		app.Protect(withCronJobs).Do(failover)
+		miss("control")
+		for _, name := range []string{"report", "control"} {
+			Expect(env.West.Patch(ctx, app.Read(env.West, cronJob, name), merge(`{"spec":{"suspend":false}}`))).To(Succeed())
+		}
+		Eventually(jobsOf(app, env.West)).ShouldNot(BeEmpty())
+		Consistently(jobsOf(app, env.West)).Should(ConsistOf(HaveField("Name", HavePrefix("control"))))
+	})
+
+	It("that leaves the scope after a failover gets a warning, and is named by the repair that stops it later", func() {
+		app := env.NewApp(v1.KindDeployment).Twins(cronJob, "report").Protect(withCronJobs)
+		app.Do(failover)
+		var warnings []string
+		Expect(env.Hub.Patch(sandbox.WithWarnings(ctx, &warnings), app.Instance(), merge(`{"spec":{"kinds":["deployment"]}}`))).To(Succeed())
+		Expect(warnings).To(ContainElement(Say("is forgotten")))
+		Eventually(app.Status).Should(HaveField("Workloads", HaveLen(1)))
+		Expect(app.Do(Op(v1.OperationUndo)).Message).To(Say("still running on west: CronJob"))
+
+		Expect(app.Edit(withCronJobs)).To(Succeed())
+		Expect(app.Scale(env.West, 1)).To(Succeed())
+		app.Await(v1.StateProtected, v1.ReasonBothActiveObserved)
+		Expect(app.Do(RepairTo("east")).Message).To(Say("left stopped", "CronJob "+app.Name+"/report"))
 	})
 
 	It("is started again by a rollback", func() {

@@ -95,21 +95,3 @@ var _ = Describe("Under a lock, every write path", Ordered, func() {
 func dropping(m Manifest) client.Patch {
 	return merge(string(Must(yaml.YAMLToJSON([]byte(m.With("waiting", "null"))))))
 }
-
-var _ = Describe("What an operator owns", func() {
-	It("follows its owner, and cannot be woken beside one that is stopped", func() {
-		withPostgres()
-		app := env.NewApp(v1.KindDeployment).Twins(postgres, "pg")
-		operate(app, env.East)
-		operate(app, env.West)
-		phases := app.Field(postgres, "pg", "status", "phase")
-		Eventually(phases).Should(Equal("Running/Hibernated"))
-		app.Protect(Covering("deployment", "statefulset", "postgres"), InMode(v1.ModeStrict))
-		Expect(app.In(env.West, "", "scale", "statefulset", "pg", "--replicas=1")).Error().To(Mention("is refused", "the secondary"))
-
-		app.Do(failover)
-		Expect(phases()).To(Equal("Hibernated/Running"))
-		set := (&App{Env: env, Name: app.Name, Kind: v1.KindStatefulSet}).Get(env.West, "pg")
-		Expect(set.ManagedFields).NotTo(ContainElement(HaveField("Manager", v1.FieldManager)))
-	})
-})
