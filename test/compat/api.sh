@@ -4,8 +4,7 @@ set -euo pipefail
 release=$1
 cd "$(dirname "$0")/../.."
 module=$(go list -m)
-# The tool needs no race detector, whatever the packages are built with.
-apidiff=$(GOFLAGS= go tool -n -modfile=tools/go.mod apidiff)
+apidiff=$(go tool -n -modfile=tools/go.mod apidiff)
 
 if ! git cat-file -e "$release^{commit}" 2>/dev/null; then
 	echo "This clone lacks the release $release. Fetch it with: git fetch --unshallow" >&2
