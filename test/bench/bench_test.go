@@ -148,20 +148,24 @@ func measureStart() time.Duration {
 
 // measureIdle counts the manager's requests, and the writes that any API server stored or refused for anything but a Lease.
 func measureIdle() (requests, writes float64) {
-	count := func() (requests, writes float64) {
+	written := func() (writes float64) {
 		for _, c := range []*sandbox.Cluster{env.Hub, env.East, env.West} {
 			metrics := ServerMetrics(c)
 			for _, verb := range []string{"verb=POST", "verb=PUT", "verb=PATCH", "verb=APPLY", "verb=DELETE"} {
 				writes += Sum(metrics, "apiserver_request_total", verb) - Sum(metrics, "apiserver_request_total", verb, "resource=leases")
 			}
 		}
-		return Sum(ManagerMetrics(env.Manager), "rest_client_requests_total"), writes
+		return writes
 	}
+	sent := func() float64 { return Sum(ManagerMetrics(env.Manager), "rest_client_requests_total") }
+
 	awaitIdle()
-	requestsBefore, writesBefore := count()
+	// Reading the API servers' metrics takes seconds, so it stays outside the window of the requests.
+	writesBefore := written()
+	requestsBefore := sent()
 	time.Sleep(idleWindow)
-	requests, writes = count()
-	return requests - requestsBefore, writes - writesBefore
+	requests = sent() - requestsBefore
+	return requests, written() - writesBefore
 }
 
 // memory reads a line of the manager's status in /proc, in MiB.
