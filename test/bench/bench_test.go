@@ -73,7 +73,7 @@ var _ = It("measures", func() {
 
 	restartWith("--readiness-interval=5m")
 	awaitRest()
-	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", Sum(ManagerMetrics(env.Manager), "rest_client_requests_total")/1000), "")
+	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", requestsSent()/1000), "")
 	note("resident memory after that round, against none", fmt.Sprint(memory("VmRSS"), " MiB"), fmt.Sprint(without, " MiB"))
 	rechecked := measureRechecks()
 	require("instances checked again after one workload changed, of 1,000", fmt.Sprint(len(rechecked)), "", "1, its own", slices.Equal(rechecked, []string{shops[0].Name}))
@@ -157,14 +157,13 @@ func measureIdle() (requests, writes float64) {
 		}
 		return writes
 	}
-	sent := func() float64 { return Sum(ManagerMetrics(env.Manager), "rest_client_requests_total") }
 
 	awaitIdle()
 	// Reading the API servers' metrics takes seconds, so it stays outside the window of the requests.
 	writesBefore := written()
-	requestsBefore := sent()
+	requestsBefore := requestsSent()
 	time.Sleep(idleWindow)
-	requests = sent() - requestsBefore
+	requests = requestsSent() - requestsBefore
 	return requests, written() - writesBefore
 }
 

@@ -83,8 +83,13 @@ func awaitRest() {
 func awaitIdle() {
 	last := -100.0
 	Eventually(func() (made float64) {
-		now := Sum(ManagerMetrics(env.Manager), "rest_client_requests_total", "method=PUT")
+		now := requestsSent("method=PUT")
 		made, last = now-last, now
 		return made
 	}, "5m", "1s").Should(BeNumerically("<", 3))
+}
+
+// requestsSent counts the manager's requests since its start that have all the given labels.
+func requestsSent(labels ...string) float64 {
+	return Sum(ManagerMetrics(env.Manager), "rest_client_requests_total", labels...)
 }
