@@ -1,6 +1,6 @@
 // Package readiness tells whether a failover would work, by comparing the
 // standby with what the primary is running. A Gatherer reads a snapshot, and
-// each check is a pure function over it, in a file of its own.
+// each check is a pure function over it, listed in checks.go.
 package readiness
 
 import (
