@@ -1,6 +1,7 @@
 KUBERNETES ?= 1.34
 SOURCE := driftguard
 CONTROLLERS := stand-in
+ENFORCEMENT :=
 RELEASE := 06aca97
 OLDEST := 1.30
 TOOL := go tool -modfile=$(CURDIR)/tools/go.mod
@@ -105,8 +106,8 @@ sandbox-tools: build
 demo: sandbox-tools ## Play a drift and its recovery on real API servers
 	@$(ASSETS) test/demo.sh
 
-sandbox-up: sandbox-tools ## Start a hub, east and west with no instance, in the background; SOURCE=testudo, CONTROLLERS=real
-	@$(ASSETS) SOURCE=$(SOURCE) CONTROLLERS=$(CONTROLLERS) bin/sandbox up .sandbox
+sandbox-up: sandbox-tools ## Start a hub, east and west with no instance, in the background; SOURCE=testudo, CONTROLLERS=real, ENFORCEMENT=Policy
+	@$(ASSETS) SOURCE=$(SOURCE) CONTROLLERS=$(CONTROLLERS) ENFORCEMENT=$(ENFORCEMENT) bin/sandbox up .sandbox
 
 sandbox-down: ## Stop them
 	@if [ -x bin/sandbox ]; then bin/sandbox down .sandbox; else go run ./test/cmd/sandbox down .sandbox; fi

@@ -66,8 +66,8 @@ func (g *Gate) judgeEach(ctx context.Context, asked fleet.Request) []Ruling {
 	for n, key := range asked.Concerns {
 		if cached := g.Fleet.Get(key); cached != nil {
 			wg.Go(func() {
-				if entry, samples := g.gather(ctx, cached, ""); entry != nil {
-					rulings[n] = Ruling{Decision: asked.Judge(entry, samples), Entry: entry, Samples: samples}
+				if v := g.gatherAll(ctx, cached); v.entry != nil {
+					rulings[n] = Ruling{Decision: asked.Judge(v.entry, v.samples), Entry: v.entry, Samples: v.samples}
 				}
 			})
 		}

@@ -67,7 +67,7 @@ func logAnswer(ctx context.Context, req admission.Request, response admission.Re
 // route is named from the pattern and not the path, which holds a member's token.
 func route(pattern string) string {
 	switch pattern {
-	case enforce.WorkloadsRoute:
+	case enforce.WorkloadsRoute, enforce.ClosedRoute:
 		return "workloads"
 	case enforce.ProbeRoute:
 		return "probe"

@@ -39,7 +39,9 @@ type Gate struct {
 	// Draining is closed once the replica has been told to stop.
 	Draining <-chan struct{}
 
-	zeroings zeroings
+	zeroings  zeroings
+	instances shared[*fleet.Entry]
+	samples   shared[drift.Sample]
 }
 
 // Serve turns a handler into a route. Its context ends at half the request's
@@ -92,7 +94,7 @@ func (g *Gate) Answer(req admission.Request, what string, r Ruling, refused v1.R
 		return because(r, admission.Denied(r.Refusal(what, g.Source.Advise(r.Entry, r.Samples, r.Decision))))
 	case rules.Warn:
 		g.record(req, r.Entry.Object, v1.ReasonWriteWarned, fmt.Sprintf("%s by %q was admitted with a warning: %s", what, req.UserInfo.Username, r.Why))
-		return because(r, admission.Allowed("").WithWarnings(what+": "+r.Why))
+		return because(r, admission.Allowed("").WithWarnings(r.Warning(what)))
 	default:
 		return admission.Allowed("")
 	}

@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	v1 "driftguard.io/driftguard/api/v1"
-	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/fleet"
@@ -33,6 +30,7 @@ type callerKey struct{}
 // RegisterMemberRoutes adds the routes that members call.
 func (g *Gate) RegisterMemberRoutes(server webhook.Server) {
 	server.Register(enforce.WorkloadsRoute, g.fromMember(g.workload))
+	server.Register(enforce.ClosedRoute, g.fromMember(g.workload))
 	server.Register(enforce.ProbeRoute, g.fromMember(func(_ context.Context, c caller, _ admission.Request) admission.Response {
 		return admission.Denied(enforce.ProbeAnswer(c.revision))
 	}))
@@ -96,80 +94,39 @@ func (g *Gate) write(ctx context.Context, c caller, req admission.Request, kind 
 		entries = g.Fleet.In(w.cluster, w.ref.Namespace)
 	}
 
-	samples, running := make([]drift.Samples, len(entries)), make([]v1.ClusterName, len(entries))
-	for n, e := range entries {
-		if w.transition(e.Scope).Old > 0 && !kind.Trigger {
-			running[n] = w.cluster
-		}
-	}
-	// A Scale has no labels. They are read beside the samples, so that the request waits once.
-	var wg sync.WaitGroup
-	if w.scale {
-		wg.Go(func() {
-			w.before.labels = c.member.Labels(ctx, kind, w.ref)
-			w.after.labels = w.before.labels
-		})
-	}
-	for n := range entries {
-		wg.Go(func() { entries[n], samples[n] = g.gather(ctx, entries[n], running[n]) })
-	}
-	wg.Wait()
-
-	// A neighbour's state must not break a move halfway.
-	if byOperator && slices.ContainsFunc(entries, func(e *fleet.Entry) bool { return e != nil && e.Instance.Moving() }) {
+	ruling, w := g.rule(ctx, &inquiry{Gate: g, member: c.member, write: w, now: now}, entries, byOperator, ptr.Deref(req.DryRun, false))
+	if ruling.Answer == rules.Admit {
 		return admission.Allowed("")
 	}
-	firmest := g.zeroings.judge(w, ptr.Deref(req.DryRun, false), func(stopping []v1.WorkloadRef) (firmest Ruling) {
-		for n, e := range entries {
-			if e == nil {
-				continue
+	return g.Answer(req, w.describe(ruling.Entry.Scope), ruling, v1.ReasonWriteRefused)
+}
+
+// rule returns the firmest of the instances' rulings, and the write as it was judged.
+func (g *Gate) rule(ctx context.Context, q *inquiry, entries []*fleet.Entry, byOperator, dryRun bool) (Ruling, write) {
+	views, w := q.run(ctx, entries)
+	views = slices.DeleteFunc(views, func(v view) bool { return v.entry == nil })
+	// A neighbour's state must not break a move halfway.
+	if byOperator && slices.ContainsFunc(views, func(v view) bool { return v.entry.Instance.Moving() }) {
+		return Ruling{}, w
+	}
+
+	var witnessStops bool
+	ruling := g.zeroings.judge(w, dryRun, func(stopping []v1.WorkloadRef) (firmest Ruling) {
+		for _, v := range views {
+			if w.cluster == v.entry.Instance.PrimaryCluster && slices.Contains(stopping, v.witness) {
+				witnessStops = true
+				return Ruling{Decision: rules.Decision{Answer: rules.Reject}}
 			}
-			t := w.transition(e.Scope)
-			t.Stopping, t.DeletesClaims, t.Owner = stopping, w.deletesClaims(samples[n]), w.owner(e.Scope, samples[n].Of(w.cluster))
-			if d := rules.Write(e.At(now), t, samples[n]); d.Answer > firmest.Answer {
-				firmest = Ruling{Decision: d, Entry: e, Samples: samples[n]}
+			if d := w.decide(v.entry.At(q.now), v.entry.Scope, v.samples, stopping); d.Answer > firmest.Answer {
+				firmest = Ruling{Decision: d, Entry: v.entry, Samples: v.samples}
 			}
 		}
 		return firmest
 	})
-	if firmest.Answer == rules.Admit {
-		return admission.Allowed("")
+	if witnessStops {
+		// Its zeroing was admitted after it was read, so it shows nothing.
+		q.thorough = true
+		return g.rule(ctx, q, entries, byOperator, dryRun)
 	}
-	return g.Answer(req, w.describe(firmest.Entry.Scope), firmest, v1.ReasonWriteRefused)
-}
-
-// gather reads an instance and both its members live, and falls back on the cache
-// for what does not answer in time. It returns a nil entry for a deleted instance.
-//
-// running is a cluster that the request itself shows to be running, if any. A primary
-// that runs is not drifting, so without a lock the secondary's cache will do.
-func (g *Gate) gather(ctx context.Context, cached *fleet.Entry, running v1.ClusterName) (*fleet.Entry, drift.Samples) {
-	needs := func(e *fleet.Entry) []v1.ClusterName {
-		if e.Instance.PrimaryCluster == running && !e.Instance.Locked() {
-			return []v1.ClusterName{running}
-		}
-		return e.Instance.Clusters()
-	}
-	var samples drift.Samples
-	var wg sync.WaitGroup
-	wg.Go(func() { samples = g.Pool.Live(ctx, cached.Scope, needs(cached)...) })
-	entry, err := g.Source.Fetch(ctx, cached.Key())
-	wg.Wait()
-
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil || entry.SpecError != nil {
-		entry = cached
-	}
-	if !slices.Equal(needs(entry), needs(cached)) {
-		samples = g.Pool.Live(ctx, cached.Scope, needs(entry)...)
-	}
-	for _, cluster := range entry.Instance.Clusters() {
-		// A cache may show a drift, but only a live read may lift a lock.
-		if samples.Of(cluster).Err != nil && !entry.Instance.Locked() {
-			samples[cluster] = g.Pool.Cached(cached.Scope, cluster).Of(cluster)
-		}
-	}
-	return entry, samples
+	return ruling, w
 }

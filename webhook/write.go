@@ -1,8 +1,8 @@
 package webhook
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -30,9 +30,8 @@ type write struct {
 // side is a workload before or after a write.
 type side struct {
 	replicas int32
-	// labels is nil while unknown, as it is for a Scale.
-	labels labels.Labels
-	// deletesClaims is not known of a Scale.
+	// labels is nil while unknown. A Scale shows neither them nor deletesClaims.
+	labels        labels.Labels
 	deletesClaims bool
 	owner         workload.ID
 }
@@ -43,7 +42,7 @@ func writes(req admission.Request, m *member.Member, kind *workload.Kind) bool {
 	case kind.Err != nil || req.Resource.Group != kind.Resource.Group:
 		return false
 	case req.SubResource != "":
-		return m.ScalesAt(kind, req.Resource.Resource)
+		return m.Scalable(kind) == req.Resource.Resource
 	case kind.Spec != nil:
 		return req.Kind.Kind == string(kind.Name) && req.Resource.Version == kind.Resource.Version
 	default:
@@ -87,6 +86,22 @@ func (w *write) decodeSide(raw runtime.RawExtension, field string) (*side, error
 	return &side{replicas: seen.Replicas, labels: labels.Set(seen.Labels), deletesClaims: seen.DeletesClaims, owner: workload.Owner(seen)}, nil
 }
 
+// withParent returns a Scale with what its workload shows, if that is known.
+func (w write) withParent(parent *member.Parent) write {
+	if parent != nil {
+		w.before = &side{replicas: w.before.replicas, labels: parent.Labels}
+		w.after = &side{replicas: w.after.replicas, labels: parent.Labels, deletesClaims: parent.DeletesClaims}
+	}
+	return w
+}
+
+// decide asks the rules about the write for one instance.
+func (w write) decide(i rules.Instance, scope drift.Scope, samples drift.Samples, stopping []v1.WorkloadRef) rules.Decision {
+	t := w.transition(scope)
+	t.Stopping, t.DeletesClaims, t.Owner = stopping, w.deletesClaims(), w.owner(scope, samples.Of(w.cluster))
+	return rules.Write(i, t, samples)
+}
+
 // in takes a workload whose labels are unknown to be in scope.
 func (s *side) in(scope drift.Scope) bool {
 	return s != nil && (s.labels == nil || scope.Selector.Matches(s.labels))
@@ -109,7 +124,7 @@ func (w write) transition(scope drift.Scope) rules.Transition {
 
 // owner returns the covered object that the workload is left to. One that is being created is in no sample yet.
 func (w write) owner(scope drift.Scope, sample drift.Sample) v1.WorkloadRef {
-	if owner, owned := sample.Owners[w.ref]; owned || w.before != nil || scope.Kinds == nil || scope.Kinds.Of(w.after.owner) == nil {
+	if owner, owned := sample.Owners[w.ref]; owned || w.before != nil || !w.mayBeOwned(scope) {
 		return owner
 	}
 	top := sample.Top(w.after.owner.WorkloadRef)
@@ -119,15 +134,14 @@ func (w write) owner(scope drift.Scope, sample drift.Sample) v1.WorkloadRef {
 	return top
 }
 
+// mayBeOwned reports whether the request itself names an owner of a covered kind.
+func (w write) mayBeOwned(scope drift.Scope) bool {
+	return scope.Kinds != nil && scope.Kinds.Of(cmp.Or(w.after, w.before).owner) != nil
+}
+
 // deletesClaims reports whether the write zeroes a StatefulSet that loses its claims by that.
-func (w write) deletesClaims(samples drift.Samples) bool {
-	if w.before == nil || w.after == nil || w.before.replicas == 0 || w.after.replicas > 0 {
-		return false
-	}
-	if w.scale {
-		return slices.Contains(samples.Of(w.cluster).DeletesClaims, w.ref)
-	}
-	return w.after.deletesClaims
+func (w write) deletesClaims() bool {
+	return w.before != nil && w.after != nil && w.before.replicas > 0 && w.after.replicas == 0 && w.after.deletesClaims
 }
 
 func (w write) describe(scope drift.Scope) string {

@@ -17,6 +17,7 @@ type ClusterName string
 // +kubebuilder:printcolumn:name="Enforcing",type=string,JSONPath=`.status.conditions[?(@.type=="Enforcing")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Enforcing")].reason`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Enforcement",type=string,JSONPath=`.spec.enforcement`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type MemberCluster struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -34,7 +35,21 @@ type MemberClusterSpec struct {
 	KubeconfigSecretRef *SecretKeyRef `json:"kubeconfigSecretRef,omitempty"`
 	// The member is the hub itself.
 	Local bool `json:"local,omitempty"`
+	// How the member enforces the rules. With Webhook, or unset, its API server calls the hub. With Policy it
+	// decides alone, from ValidatingAdmissionPolicies that the hub keeps current.
+	Enforcement Enforcement `json:"enforcement,omitempty"`
 }
+
+// Enforcement is how a member enforces the rules. Empty stands for Webhook.
+//
+// +kubebuilder:validation:Enum=Webhook;Policy
+type Enforcement string
+
+// The forms of enforcement.
+const (
+	EnforcementWebhook Enforcement = "Webhook"
+	EnforcementPolicy  Enforcement = "Policy"
+)
 
 // SecretKeyRef names one key of a Secret.
 type SecretKeyRef struct {

@@ -22,6 +22,8 @@ const (
 	AnnotationAcceptedUID = "driftguard.io/accepted-uid"
 	// AnnotationTrial marks a MemberCluster that only tries credentials out. Nothing is written to its cluster.
 	AnnotationTrial = "driftguard.io/trial"
+	// AnnotationEnforcement on another operator's record of a cluster stands for a MemberCluster's spec.enforcement.
+	AnnotationEnforcement = "driftguard.io/enforcement"
 	// AnnotationRecheck on an instance has the readiness checks run again whenever its value changes.
 	AnnotationRecheck = "driftguard.io/recheck"
 )
@@ -142,4 +144,5 @@ const (
 	ReasonDuplicateMember       Reason = "DuplicateMember"
 	ReasonNotEnforcing          Reason = "NotEnforcing"
 	ReasonLocalOverride         Reason = "LocalOverride"
+	ReasonNamespaceExcluded     Reason = "NamespaceExcluded"
 )

@@ -31,6 +31,7 @@ localMember:
 memberListener:
   # Where remote members call the manager. Setting it creates the Service
   # driftguard-members, and puts the URL's host in the certificate.
+  # Without it they enforce by policy.
   url: ""
   service:
     type: LoadBalancer

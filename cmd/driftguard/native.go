@@ -54,7 +54,7 @@ func (w wiring) native(ctx context.Context, source *hub.Source) error {
 	}
 	runner := &operation.Runner{
 		Client: cached, Live: live, Source: source, Fleet: index, Pool: pool, Store: store, FenceRefusals: refusals,
-		Events: events, Gatherer: w.gatherer(0), Keep: w.keepOperations,
+		Events: events, Gatherer: w.gatherer(0), Enforcer: w.enforcer, Keep: w.keepOperations,
 	}
 	(&webhook.Hub{Gate: w.gate, Objects: source, Store: store, Rehearser: runner, Identity: identity}).Register(w.GetWebhookServer())
 	w.checker.WatchJobs = true

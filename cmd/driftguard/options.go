@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/sources"
 	"driftguard.io/driftguard/internal/version"
@@ -33,6 +34,7 @@ type options struct {
 	metricsAddress, probeAddress, pprof string
 	certDir, memberURL, service         string
 	servicePort                         int32
+	autoscalers                         []string
 	leaderElect                         bool
 	readinessInterval                   time.Duration
 	keepOperations                      uint16
@@ -52,7 +54,8 @@ func (o *options) bind(root *cobra.Command) {
 	o.hubAddress, o.memberAddress = address{port: 9443}, address{port: 9444}
 	f.Var(&o.hubAddress, "webhook-bind-address", "the listener that the hub calls")
 	f.Var(&o.memberAddress, "member-webhook-bind-address", "the listener that remote members call")
-	f.StringVar(&o.memberURL, "member-webhook-url", "", "the https URL at which remote members reach that listener")
+	f.StringVar(&o.memberURL, "member-webhook-url", "", "the https URL at which remote members reach that listener; without one it is off, and they must enforce by policy")
+	f.StringSliceVar(&o.autoscalers, "autoscalers", enforce.DefaultAutoscalers, "the users whose changes between non-zero counts are never judged")
 	f.StringVar(&o.service, "webhook-service", "driftguard-webhook", "the Service that a local member calls")
 	f.Int32Var(&o.servicePort, "webhook-service-port", 443, "that Service's port")
 	f.StringVar(&o.certDir, "cert-dir", "/etc/driftguard/tls", "the folder with tls.crt, tls.key and ca.crt")
@@ -76,6 +79,11 @@ func (o *options) validate() error {
 	o.source = source
 	if err := source.CheckFlags(); err != nil {
 		return err
+	}
+	for n, name := range o.autoscalers {
+		if o.autoscalers[n] = strings.TrimSpace(name); o.autoscalers[n] == "" {
+			return errors.New("--autoscalers has an empty name")
+		}
 	}
 	if o.readinessInterval < 0 {
 		return errors.New("--readiness-interval must not be negative")

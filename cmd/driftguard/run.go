@@ -59,12 +59,11 @@ func run(signalled context.Context, o options) error {
 	w.gate = &webhook.Gate{Fleet: index, Pool: pool, Source: o.source, Events: newRecorder(ctx, clientset, mgr.GetScheme()), Draining: signalled.Done()}
 	w.enforcer = &enforce.Enforcer{
 		Pool: pool, Fleet: index, Source: o.source, Namespace: o.namespace,
-		URL: o.memberURL, Service: o.service, ServicePort: o.servicePort, CAFile: filepath.Join(o.certDir, "ca.crt"),
+		URL: o.memberURL, Service: o.service, ServicePort: o.servicePort, CAFile: filepath.Join(o.certDir, "ca.crt"), Autoscalers: o.autoscalers,
 	}
 	w.checker = &readiness.Checker{Gatherer: w.gatherer(o.readinessInterval / 5), Fleet: index, Pool: pool, Interval: o.readinessInterval}
-	hubServer, memberServer := mgr.GetWebhookServer(), newServer(o.memberAddress, o.certDir)
+	hubServer := mgr.GetWebhookServer()
 	w.gate.RegisterMemberRoutes(hubServer)
-	w.gate.RegisterMemberRoutes(memberServer)
 	o.source.Attach(fleet.Hub{
 		Namespace: o.namespace, AllowUnsafeKubeconfig: o.allowUnsafeKubeconfig, Config: config,
 		Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: mgr.GetAPIReader(), Fleet: index, Pool: pool, Events: w.gate.Events,
@@ -81,10 +80,9 @@ func run(signalled context.Context, o options) error {
 		w.enforcer.Setup(mgr),
 		w.checker.Setup(mgr),
 		(&metrics.Collector{Fleet: index, Pool: pool, Enforcer: w.enforcer, Checker: w.checker, Hub: mgr.GetClient(), CertDir: o.certDir, Elected: mgr.Elected()}).Register(),
-		mgr.Add(memberServer),
+		w.listenForMembers(),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("hub-listener", hubServer.StartedChecker()),
-		mgr.AddReadyzCheck("member-listener", memberServer.StartedChecker()),
 		mgr.AddReadyzCheck("serving", serving(signalled, pool)),
 	); err != nil {
 		return err
@@ -94,6 +92,16 @@ func run(signalled context.Context, o options) error {
 	defer drained()
 	context.AfterFunc(signalled, func() { time.AfterFunc(o.shutdownDelay, drained) })
 	return mgr.Start(running)
+}
+
+// listenForMembers opens no port that no member has been told of.
+func (w wiring) listenForMembers() error {
+	if w.memberURL == "" {
+		return nil
+	}
+	server := newServer(w.memberAddress, w.certDir)
+	w.gate.RegisterMemberRoutes(server)
+	return errors.Join(w.Add(server), w.AddReadyzCheck("member-listener", server.StartedChecker()))
 }
 
 func newManager(config *rest.Config, o options) (manager.Manager, error) {

@@ -18,7 +18,7 @@ func newUninstall(o *options) *cobra.Command {
 	var u uninstall.Uninstaller
 	cmd := &cobra.Command{
 		Use:   "uninstall",
-		Short: "Stop the manager and remove its webhook from every member",
+		Short: "Stop the manager and remove its webhook and policies from every member",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if u.MemberTimeout <= 0 {

@@ -29,6 +29,10 @@ spec:
     - jsonPath: .status.kubernetesVersion
       name: Version
       type: string
+    - jsonPath: .spec.enforcement
+      name: Enforcement
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -57,6 +61,14 @@ spec:
           spec:
             description: MemberClusterSpec says how to reach a member.
             properties:
+              enforcement:
+                description: |-
+                  How the member enforces the rules. With Webhook, or unset, its API server calls the hub. With Policy it
+                  decides alone, from ValidatingAdmissionPolicies that the hub keeps current.
+                enum:
+                - Webhook
+                - Policy
+                type: string
               kubeconfigSecretRef:
                 description: The Secret, in the manager's namespace, that holds the
                   member's kubeconfig.

@@ -21,8 +21,8 @@ rules:
     verbs: [list]
   # For a local member.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
-    resourceNames: [driftguard]
+    resources: [validatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [driftguard, driftguard-warnings]
     verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

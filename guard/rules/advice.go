@@ -13,6 +13,9 @@ func (d Decision) Refusal(what, advice string) string {
 	return strings.TrimSpace(fmt.Sprintf("%s is refused: %s. %s", what, d.Why, advice))
 }
 
+// Warning says what was admitted, and why it may be a mistake.
+func (d Decision) Warning(what string) string { return what + ": " + d.Why }
+
 // Advise words remedies as the plugin's commands. A command always ends
 // its line, so that it can be copied.
 func Advise(i Instance, remedies []Remedy) string {

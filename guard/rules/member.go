@@ -35,12 +35,19 @@ func Routine(i Instance, t Transition) bool {
 		t.Cluster == i.PrimaryCluster && t.Old > 0 && t.New > 0 && !i.Locked() && !i.Moving()
 }
 
-// Write decides on a write to a workload.
+// Write decides on a write to a workload. A drift in the samples counts before the status shows it.
 func Write(i Instance, t Transition, samples drift.Samples) Decision {
+	if Routine(i, t) {
+		return Decision{}
+	}
+	return WriteAsRecorded(i.Observe(samples), t, samples)
+}
+
+// WriteAsRecorded is Write for samples that may be stale: they neither set a lock nor lift one.
+func WriteAsRecorded(i Instance, t Transition, samples drift.Samples) Decision {
 	if i.Invalid() || Routine(i, t) || leftToOwner(t, samples) {
 		return Decision{}
 	}
-	i = i.Observe(samples)
 	d := i.checkWrite(t, samples)
 	if d.Answer != Admit && t.Create && t.Cluster == i.SecondaryCluster {
 		d.Why += fmt.Sprintf("; create it with %s, and a move will start it", i.stopField(t.Workload.Kind))
@@ -76,7 +83,6 @@ func (i Instance) stopField(name v1.Kind) string {
 // checkWrite is the member's admission table.
 func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 	onPrimary := t.Cluster == i.PrimaryCluster
-	strict := i.Mode == v1.ModeStrict || i.FSMState == v1.StateActive
 
 	var d Decision
 	switch {
@@ -100,7 +106,7 @@ func (i Instance) checkWrite(t Transition, samples drift.Samples) Decision {
 		return Decision{}
 	}
 
-	if !strict {
+	if !i.strict() {
 		return d
 	}
 	because := ", which is in Strict mode"
@@ -128,4 +134,16 @@ func lastRunning(t Transition, samples drift.Samples) bool {
 func FailsClosed(i Instance, cluster v1.ClusterName) bool {
 	repairable := i.LockedBy == v1.ReasonBothStandby && cluster == i.PrimaryCluster
 	return i.Locked() && i.Mode != v1.ModeWarn && !repairable
+}
+
+// RefusesDrift reports whether a write that would start a drift is refused, and not merely warned of.
+func (i Instance) RefusesDrift() bool { return i.strict() && i.Mode != v1.ModeWarn }
+
+func (i Instance) strict() bool { return i.Mode == v1.ModeStrict || i.FSMState == v1.StateActive }
+
+// KeepsAsleep reports whether the instance refuses to wake a cluster, whatever the samples say. That
+// holds while the webhook is down too, since the hub is often lost together with the old primary.
+func KeepsAsleep(i Instance, cluster v1.ClusterName) bool {
+	awayFromBase := i.Moving() && i.BaseCluster == i.SecondaryCluster && i.Mode != v1.ModeWarn
+	return cluster == i.SecondaryCluster && !i.Invalid() && (i.RefusesDrift() || awayFromBase)
 }

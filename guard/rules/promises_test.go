@@ -140,3 +140,11 @@ func TestOnlyALockFailsClosed(t *testing.T) {
 		}
 	})
 }
+
+func TestNoSampleCanWakeWhatIsKeptAsleep(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		if i := anyInstance(t); KeepsAsleep(i, "west") {
+			NewWithT(t).Expect(Write(i, Transition{Cluster: "west", Workload: web, New: 1}, anyWorld(t)).Answer).To(Equal(Reject))
+		}
+	})
+}

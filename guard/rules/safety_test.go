@@ -27,6 +27,23 @@ func TestWhatFailsClosed(t *testing.T) {
 	}
 }
 
+func TestWhatIsKeptAsleep(t *testing.T) {
+	for name, row := range map[string]struct {
+		instance Instance
+		asleep   bool
+	}{
+		"Protected":                         {protected, false},
+		"Strict":                            {in(v1.ModeStrict, protected), true},
+		"Active":                            {active, true},
+		"Active under an override":          {in(v1.ModeWarn, active), false},
+		"a failover that has yet to swap":   {moving, false},
+		"a move that is away from the base": {running(active, v1.OperationUndo), true},
+		"Strict with a spec at fault":       {in(v1.ModeStrict, protected).Flag(v1.ReasonInvalidSpec, ""), false},
+	} {
+		NewWithT(t).Expect([]bool{KeepsAsleep(row.instance, "east"), KeepsAsleep(row.instance, "west")}).To(HaveExactElements(false, row.asleep), name)
+	}
+}
+
 func remembering(samples drift.Samples, cluster v1.ClusterName, kept memory.Copy) drift.Samples {
 	sample := samples[cluster]
 	sample.Memory = &kept

@@ -1,15 +1,12 @@
 package enforce
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
+	"context"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,31 +17,60 @@ import (
 	"driftguard.io/driftguard/internal/member"
 )
 
-const (
-	openEntry = "workloads.driftguard.io"
-	// The API server prints this name when the webhook is down, and nothing else of ours.
-	closedEntry   = "locked.if-hub-is-down-label-namespace.driftguard.io-override.true"
-	operatorEntry = "operator.driftguard.io"
-	probeEntry    = "probe.driftguard.io"
-)
-
 // The paths that members call.
 const (
 	WorkloadsRoute = "/members/{token}/workloads"
-	ProbeRoute     = "/members/{token}/probe/{revision}"
+	// ClosedRoute is for the entries that fail closed. An API server prints the URL of a call that fails, and of no other.
+	ClosedRoute = WorkloadsRoute + "/" + Hint
+	ProbeRoute  = "/members/{token}/probe/{revision}"
 )
 
-// user is the writer's name, in CEL.
-const user = `request.userInfo.?username.orValue("")`
+// Hint is the way past an entry that fails closed, in the characters that a Service's path may have.
+const Hint = "if-hub-is-down-label-namespace.driftguard.io-override.true"
 
-type webhook = admissionregistrationv1.ValidatingWebhook
+type (
+	configuration = admissionregistrationv1.ValidatingWebhookConfiguration
+	webhook       = admissionregistrationv1.ValidatingWebhook
+	condition     = admissionregistrationv1.MatchCondition
+)
+
+var notOverridden = metav1.LabelSelectorRequirement{Key: v1.LabelOverride, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}}
+
+// entry is one row of a configuration: some of the writes in the namespaces of one level.
+type entry struct {
+	name   string
+	level  intercept.Level
+	closed bool
+	// only is empty for all the writes that need judging.
+	only string
+}
+
+// entries takes each write to at most one of them.
+func entries(what writes, relabels func(intercept.Level) string, operator string) []entry {
+	wakes, byOperator := what.before()+" == 0 && "+what.after()+" != 0", "false"
+	all := []entry{
+		{name: "primary-workloads", level: intercept.Routine, only: what.before() + " == 0 || " + what.after() + " == 0 || " + relabels(intercept.Routine)},
+		{name: "workloads", level: intercept.Open},
+		{name: "locked", level: intercept.Closed, closed: true},
+	}
+	if operator != "" {
+		byOperator = isUser(operator)
+		all[2].only = "!(" + byOperator + ")"
+		all = append(all, entry{name: "operator", level: intercept.Closed, only: byOperator})
+	}
+	wakes += " && !(" + byOperator + ")"
+	return append(all,
+		entry{name: "secondary-workloads", level: intercept.Asleep, only: "!(" + wakes + ")"},
+		entry{name: "waking", level: intercept.Asleep, closed: true, only: wakes},
+	)
+}
 
 // webhooks returns a member's entries and their revision. Every field that the API
 // server would default is set, so that the result can be compared with what is stored.
 func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]webhook, string) {
-	entry := func(name, path string, policy admissionregistrationv1.FailurePolicyType) webhook {
+	calling := func(name, path string, policy admissionregistrationv1.FailurePolicyType) webhook {
 		return webhook{
-			Name:                    name,
+			Name:                    name + ".driftguard.io",
 			ClientConfig:            e.clientConfig(m, strings.Replace(path, "{token}", m.Token, 1), ca),
 			FailurePolicy:           &policy,
 			MatchPolicy:             ptr.To(admissionregistrationv1.Equivalent),
@@ -55,49 +81,45 @@ func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]we
 		}
 	}
 	var hooks []webhook
-	identity := m.Health().Identity
-	guard := func(name string, policy admissionregistrationv1.FailurePolicyType, what writes, s intercept.Selection, more ...admissionregistrationv1.MatchCondition) {
-		namespaces := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: s.Except}
-		if !s.Namespaces.Has(metav1.NamespaceAll) {
-			namespaces.Operator, namespaces.Values = metav1.LabelSelectorOpIn, sets.List(s.Namespaces.Clone().Delete(s.Except...))
+	guard := func(prefix string, what writes, levels intercept.Levels) {
+		relabelsAt := func(level intercept.Level) string { return relabels(levels[level]) }
+		for _, row := range entries(what, relabelsAt, p.Operator) {
+			namespaces := namespacesOf(levels[row.level])
+			if len(namespaces.Values) == 0 {
+				continue
+			}
+			hook := calling(prefix+row.name, WorkloadsRoute, admissionregistrationv1.Ignore)
+			if row.closed {
+				hook = calling(prefix+row.name, ClosedRoute, admissionregistrationv1.Fail)
+			}
+			hook.Rules = what.rules
+			hook.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{namespaces, notOverridden}}
+			hook.MatchConditions = slices.Concat(what.only, e.exempt(m).conditions(what, relabelsAt(row.level)))
+			if row.only != "" {
+				hook.MatchConditions = append(hook.MatchConditions, condition{Name: "for-this-entry", Expression: row.only})
+			}
+			hooks = append(hooks, hook)
 		}
-		if len(namespaces.Values) == 0 {
-			return
-		}
-		hook := entry(name, WorkloadsRoute, policy)
-		hook.Rules = what.rules
-		hook.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-			namespaces,
-			{Key: v1.LabelOverride, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"true"}},
-		}}
-		hook.MatchConditions = slices.Concat(what.only, matchConditions(identity, what.count, relabels(s)), more)
-		hooks = append(hooks, hook)
 	}
-	usual := defaultWrites()
-	guard(openEntry, admissionregistrationv1.Ignore, usual, p.Open)
-	if p.Operator != "" {
-		operator := user + " == " + strconv.Quote(p.Operator)
-		guard(closedEntry, admissionregistrationv1.Fail, usual, p.Closed, admissionregistrationv1.MatchCondition{Name: "not-the-operator", Expression: "!(" + operator + ")"})
-		guard(operatorEntry, admissionregistrationv1.Ignore, usual, p.Closed, admissionregistrationv1.MatchCondition{Name: "the-operator", Expression: operator})
-	} else {
-		guard(closedEntry, admissionregistrationv1.Fail, usual, p.Closed)
-	}
+	guard("", defaultWrites(), p.Levels)
 	for _, extra := range p.Extras {
-		prefix, what := string(extra.Kind.Alias)+".", writesOf(extra.Kind)
-		guard(prefix+openEntry, admissionregistrationv1.Ignore, what, extra.Open)
-		guard(prefix+closedEntry, admissionregistrationv1.Fail, what, extra.Closed)
+		guard(string(extra.Kind.Alias)+".", writesOf(extra.Kind), extra.Levels)
 	}
 
 	// The probe fails closed, because under Ignore the cause of a failure vanishes.
-	probe := entry(probeEntry, ProbeRoute, admissionregistrationv1.Fail)
-	encoded, _ := json.Marshal(append(hooks, probe))
-	sum := sha256.Sum256(encoded)
-	revision := hex.EncodeToString(sum[:6])
-	probe = entry(probeEntry, strings.Replace(ProbeRoute, "{revision}", revision, 1), admissionregistrationv1.Fail)
-	probe.Rules = []admissionregistrationv1.RuleWithOperations{rule(coordinationv1.SchemeGroupVersion, []string{"leases"}, admissionregistrationv1.Create)}
+	revision := revisionOf(append(hooks, calling("probe", ProbeRoute, admissionregistrationv1.Fail)), "")
+	probe := calling("probe", strings.Replace(ProbeRoute, "{revision}", revision, 1), admissionregistrationv1.Fail)
+	probe.Rules = []admissionregistrationv1.RuleWithOperations{probeRule}
 	probe.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Namespace}}
-	probe.ObjectSelector.MatchLabels = probeLabels
+	probe.ObjectSelector.MatchLabels = map[string]string{labelProbe: probeFor[v1.EnforcementWebhook]}
 	return append(hooks, probe), revision
+}
+
+func namespacesOf(s intercept.Selection) metav1.LabelSelectorRequirement {
+	if s.Namespaces.Has(metav1.NamespaceAll) {
+		return metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: s.Except}
+	}
+	return metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: sets.List(s.Namespaces.Clone().Delete(s.Except...))}
 }
 
 func (e *Enforcer) clientConfig(m *member.Member, path string, ca []byte) admissionregistrationv1.WebhookClientConfig {
@@ -106,4 +128,33 @@ func (e *Enforcer) clientConfig(m *member.Member, path string, ca []byte) admiss
 		return admissionregistrationv1.WebhookClientConfig{Service: &service, CABundle: ca}
 	}
 	return admissionregistrationv1.WebhookClientConfig{URL: ptr.To(strings.TrimSuffix(e.URL, "/") + path), CABundle: ca}
+}
+
+// NoURL is the message of a remote member that is to call a manager which has no address for it.
+const NoURL = "the manager has no --member-webhook-url, so the member cannot call it. Set that, or set the member's enforcement to Policy"
+
+// installWebhooks writes the whole list in one update, so that no write slips between two entries.
+func (e *Enforcer) installWebhooks(ctx context.Context, r *rollout, in intercept.Member) (revision string, _ error) {
+	m := r.member
+	if !m.Local && e.URL == "" {
+		return "", member.Faultf(v1.ReasonNoRoute, NoURL)
+	}
+	ca, err := e.ca.load(e.CAFile, time.Now())
+	if err != nil {
+		return "", member.Faultf(v1.ReasonBadCertificate, "%v", err)
+	}
+	hooks, revision := e.webhooks(m, intercept.For(in), ca)
+	wanted := &configuration{TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: ownedBy(m, member.ConfigurationName), Webhooks: hooks}
+	stored, err := keep(ctx, e, m, m.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), wanted, func(stored *configuration) bool {
+		if sameButForAdditions(stored.Webhooks, hooks) && r.tolerates(excludedBy(stored.Webhooks, hooks, m.Namespaces)) {
+			return false
+		}
+		stored.Webhooks = hooks
+		return true
+	})
+	if err != nil {
+		return "", err
+	}
+	r.excluded = excludedBy(stored.Webhooks, hooks, m.Namespaces)
+	return revision, nil
 }

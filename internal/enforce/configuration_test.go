@@ -30,12 +30,16 @@ func TestHowAPlanIsWritten(t *testing.T) {
 	pool := member.NewPool(t.Context(), v1.DefaultNamespace)
 	pool.Set([]member.Endpoint{{Name: "west", Fault: member.Faultf(v1.ReasonUnreachable, "lost")}})
 	healthy, locked := instance(t, "", "blog"), instance(t, v1.ReasonRoleReversed, "shop")
+	strict := instance(t, "", "bank")
+	strict.Rules.Mode = v1.ModeStrict
 	revisions := map[string]bool{}
 	for want, m := range map[string]intercept.Member{
 		"probe:Fail":                                              {},
 		"workloads:Ignore probe:Fail":                             {Instances: []intercept.Instance{healthy}},
 		"workloads:Ignore locked:Fail probe:Fail":                 {Instances: []intercept.Instance{healthy, locked}},
 		"workloads:Ignore locked:Fail operator:Ignore probe:Fail": {Instances: []intercept.Instance{healthy, locked}, Operator: "other"},
+		"primary-workloads:Ignore probe:Fail":                     {Name: "east", Instances: []intercept.Instance{healthy, strict}},
+		"secondary-workloads:Ignore waking:Fail probe:Fail":       {Name: "west", Instances: []intercept.Instance{strict}},
 	} {
 		hooks, revision := (&Enforcer{URL: "https://hub"}).webhooks(pool.Get("west"), intercept.For(m), nil)
 		var entries []string
@@ -46,7 +50,7 @@ func TestHowAPlanIsWritten(t *testing.T) {
 		NewWithT(t).Expect(strings.Join(entries, " ")).To(Equal(want))
 		revisions[revision] = true
 	}
-	NewWithT(t).Expect(revisions).To(HaveLen(4))
+	NewWithT(t).Expect(revisions).To(HaveLen(6))
 }
 
 func TestNoNumberOfInstancesOverflowsTheExpression(t *testing.T) {
@@ -61,10 +65,10 @@ func TestNoNumberOfInstancesOverflowsTheExpression(t *testing.T) {
 		if n != 100 && n != 999 {
 			continue
 		}
-		expression := relabels(intercept.For(intercept.Member{Instances: instances}).Open)
+		expression := relabels(intercept.For(intercept.Member{Instances: instances}).Levels[intercept.Open])
 		g.Expect(len(expression)).To(BeNumerically("<", 90_000))
 		slices.Reverse(instances)
-		g.Expect(relabels(intercept.For(intercept.Member{Instances: instances}).Open)).To(Equal(expression))
+		g.Expect(relabels(intercept.For(intercept.Member{Instances: instances}).Levels[intercept.Open])).To(Equal(expression))
 		if n == 100 {
 			g.Expect(expression).To(And(ContainSubstring(`"tier"`), Not(ContainSubstring(`"modest"`))))
 		}

@@ -1,5 +1,5 @@
-// Package enforce keeps the webhook configuration in each member, and proves
-// with a probe that the member's API server is using it.
+// Package enforce keeps the webhook configuration or the policies in each member,
+// and proves with a probe that the member's API server is using them.
 package enforce
 
 import (
@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/intercept"
@@ -31,9 +32,12 @@ const (
 	passTimeout   = 4 * time.Second
 	// restoreDelay slows a fight with something else that edits the configuration.
 	restoreDelay = 200 * time.Millisecond
+	// snapshotDelay lets an instance's status catch up with the workloads, so that the policies are written once for both.
+	snapshotDelay = 200 * time.Millisecond
+	loadInterval  = 20 * time.Millisecond
 )
 
-// Enforcer is the controller of the members' webhook configurations.
+// Enforcer is the controller of the members' webhook configurations and policies.
 type Enforcer struct {
 	Pool   *member.Pool
 	Fleet  *fleet.Index
@@ -45,18 +49,21 @@ type Enforcer struct {
 	Service     string
 	ServicePort int32
 	CAFile      string
+	// Autoscalers are the users whose changes between non-zero counts are never judged.
+	Autoscalers []string
 
 	// Changes announces what may alter the result of Condition.
 	Changes topic.Topic[member.Change]
 
-	ca     caBundle
-	mu     sync.RWMutex
-	proofs map[v1.ClusterName]proof
+	ca       caBundle
+	mu       sync.RWMutex
+	proofs   map[v1.ClusterName]proof
+	rollouts map[v1.ClusterName]*rollout
 }
 
 // Setup registers the controller with a manager.
 func (e *Enforcer) Setup(mgr manager.Manager) error {
-	e.proofs = map[v1.ClusterName]proof{}
+	e.proofs, e.rollouts = map[v1.ClusterName]proof{}, map[v1.ClusterName]*rollout{}
 	return builder.TypedControllerManagedBy[v1.ClusterName](mgr).
 		Named("enforce").
 		WithOptions(controller.TypedOptions[v1.ClusterName]{MaxConcurrentReconciles: 32}).
@@ -71,13 +78,23 @@ func (e *Enforcer) wake(_ context.Context, queue workqueue.TypedRateLimitingInte
 			queue.Add(c.Cluster)
 		case member.ConfigurationChanged:
 			queue.AddAfter(c.Cluster, restoreDelay)
-		case member.NamespaceChanged:
+		}
+		if c.Minor {
+			return
+		}
+		// A policy holds a snapshot, and its messages speak of both members.
+		for _, entry := range e.Fleet.Affected(c) {
+			for _, cluster := range entry.Instance.Clusters() {
+				if e.hasPolicies(cluster) {
+					queue.AddAfter(cluster, snapshotDelay)
+				}
+			}
 		}
 	})
 	e.Fleet.Updates.Subscribe(func(u fleet.Update) {
 		for _, entry := range u.Entries() {
 			for _, cluster := range entry.Instance.Clusters() {
-				if altersPlan(u, cluster) {
+				if altersPlan(u, cluster) || e.hasPolicies(cluster) && altersRulings(u) {
 					queue.Add(cluster)
 				}
 			}
@@ -89,11 +106,23 @@ func (e *Enforcer) wake(_ context.Context, queue workqueue.TypedRateLimitingInte
 	return nil
 }
 
+// hasPolicies leaves out a member that is giving them up, as that is tried again every retryInterval.
+func (e *Enforcer) hasPolicies(cluster v1.ClusterName) bool {
+	m := e.Pool.Get(cluster)
+	return m != nil && m.Enforcement == v1.EnforcementPolicy
+}
+
 func altersPlan(u fleet.Update, cluster v1.ClusterName) bool {
-	return u.Old == nil || u.New == nil || !u.Old.Uses(cluster) ||
-		!u.Old.OverrideEnd.Equal(u.New.OverrideEnd) ||
-		!u.Old.Scope.Equal(u.New.Scope) ||
-		rules.FailsClosed(u.Old.Instance, cluster) != rules.FailsClosed(u.New.Instance, cluster)
+	if u.Old == nil || u.New == nil || !u.Old.Uses(cluster) {
+		return true
+	}
+	before, after := stampOf(u.Old, time.Time{}), stampOf(u.New, time.Time{})
+	return !before.sameSpec(after) || !before.overrideEnd.Equal(after.overrideEnd) || before.move != after.move ||
+		intercept.LevelOf(u.Old.Instance, cluster) != intercept.LevelOf(u.New.Instance, cluster)
+}
+
+func altersRulings(u fleet.Update) bool {
+	return !equality.Semantic.DeepEqual(u.Old.Instance.Record, u.New.Instance.Record)
 }
 
 // Reconcile installs, probes and reports on one member.
@@ -114,32 +143,64 @@ func (e *Enforcer) Reconcile(ctx context.Context, name v1.ClusterName) (reconcil
 		return again(err)
 	}
 
-	p, health := e.plan(m, time.Now()), m.Health()
-	result := e.prove(name, p, e.enforce(ctx, m, health, p))
-	if err := e.Source.Report(ctx, name, health, result); err != nil {
-		return again(err)
+	health := m.Health()
+	in, stamps := e.gather(m, time.Now())
+	found, settled := e.advance(ctx, e.rolloutOf(m), in, stamps)
+	if found != nil {
+		e.record(name, *found)
+		result, _ := e.Probed(name)
+		if err := e.Source.Report(ctx, name, health, result); err != nil {
+			return again(err)
+		}
 	}
 
 	next := probeInterval
-	if !isTrue(result) {
+	if !settled {
+		next = loadInterval
+	} else if !isTrue(found.over()) {
 		next = retryInterval
 	}
-	if !p.Expires.IsZero() {
-		next = min(next, max(time.Until(p.Expires), time.Millisecond))
+	if expires := in.Expires(); !expires.IsZero() {
+		next = min(next, max(time.Until(expires), time.Millisecond))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-func (e *Enforcer) plan(m *member.Member, now time.Time) intercept.Plan {
-	in := intercept.Member{Name: m.Name, Unguarded: e.Source.Unguarded(), Operator: e.Source.Operator(m).User}
-	for _, entry := range e.Fleet.On(m.Name) {
-		instance := intercept.Instance{Rules: entry.At(now), Scope: entry.Scope}
-		if now.Before(entry.OverrideEnd) {
-			instance.OverrideEnd = entry.OverrideEnd
-		}
-		in.Instances = append(in.Instances, instance)
+func (e *Enforcer) gather(m *member.Member, now time.Time) (intercept.Member, stamps) {
+	in := intercept.Member{Name: m.Name, Unguarded: e.Source.Unguarded(), Operator: e.Source.Operator(m).User, Labelled: m.Labelled}
+	entries := e.Fleet.On(m.Name)
+	in.Instances = make([]intercept.Instance, 0, len(entries))
+	all := make(stamps, len(entries))
+	for _, entry := range entries {
+		all[entry.Key()] = stampOf(entry, now)
+		in.Instances = append(in.Instances, intercept.Instance{
+			Rules: entry.At(now), Scope: entry.Scope, OverrideEnd: all[entry.Key()].overrideEnd,
+			Sample: func() drift.Samples { return e.Pool.Cached(entry.Scope, entry.Instance.Clusters()...) },
+			Advise: func(samples drift.Samples, d rules.Decision) string { return e.Source.Advise(entry, samples, d) },
+		})
 	}
-	return intercept.For(in)
+	return in, all
+}
+
+func (e *Enforcer) exempt(m *member.Member) Exempt {
+	return Exempt{Identity: m.Health().Identity, Autoscalers: e.Autoscalers}
+}
+
+// rolloutOf starts anew with each connection, which may be to another cluster or for the other form.
+func (e *Enforcer) rolloutOf(m *member.Member) *rollout {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r := e.rollouts[m.Name]; r == nil || r.member != m {
+		e.rollouts[m.Name] = &rollout{member: m}
+	}
+	return e.rollouts[m.Name]
+}
+
+func (e *Enforcer) forget(name v1.ClusterName) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.proofs, name)
+	delete(e.rollouts, name)
 }
 
 // again retries without a log line when the cache was merely behind.
@@ -150,36 +211,10 @@ func again(err error) (reconcile.Result, error) {
 	return reconcile.Result{}, err
 }
 
-func (e *Enforcer) enforce(ctx context.Context, m *member.Member, health member.Health, p intercept.Plan) metav1.Condition {
-	// A stalled watch does not keep a lock from being installed or lifted.
-	if health.Fault != nil && health.Fault.Reason != v1.ReasonWatchStalled {
-		return NotEnforcing(v1.ReasonNotConnected, "%s", health.Fault.Message)
-	}
-	if !m.Local && e.URL == "" {
-		return NotEnforcing(v1.ReasonNoRoute, "the manager has no --member-webhook-url, so the member cannot call it")
-	}
-	ca, err := e.ca.load(e.CAFile, time.Now())
-	if err != nil {
-		return NotEnforcing(v1.ReasonBadCertificate, "%v", err)
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	hooks, revision := e.webhooks(m, p, ca)
-	var result metav1.Condition
-	if err := e.install(ctx, m, hooks); err != nil {
-		result = classifyInstall(err)
-	} else {
-		result = e.probe(ctx, m, revision)
-	}
-	result.Message = e.Pool.Redact(result.Message)
-	return result
-}
-
 // dismiss makes one attempt: a dead member must not keep its MemberCluster from going.
 func (e *Enforcer) dismiss(ctx context.Context, m *member.Member) error {
 	if err := e.uninstall(ctx, m); err != nil {
-		log.FromContext(ctx).Error(err, "the webhook configuration stays in the member; remove it with kubectl driftguard cleanup", "cluster", m.Name)
+		log.FromContext(ctx).Error(err, "the "+NameOf(m.Enforcement)+" stays in the member; remove it with kubectl driftguard cleanup", "cluster", m.Name)
 	}
 	return e.Source.Release(ctx, m.Name)
 }

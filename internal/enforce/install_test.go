@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/member"
 )
 
 func TestARejectedConfigurationIsNotCalledUnreachable(t *testing.T) {
@@ -17,6 +18,6 @@ func TestARejectedConfigurationIsNotCalledUnreachable(t *testing.T) {
 		apierrors.NewRequestEntityTooLargeError("limit"):            v1.ReasonConfigurationRejected,
 		context.DeadlineExceeded:                                    v1.ReasonUnreachable,
 	} {
-		NewWithT(t).Expect(classifyInstall(err).Reason).To(BeEquivalentTo(want))
+		NewWithT(t).Expect(classifyInstall(&member.Member{}, err).Reason).To(BeEquivalentTo(want))
 	}
 }

@@ -17,17 +17,42 @@ import (
 	"driftguard.io/driftguard/internal/workload"
 )
 
-// onScale is true of a request for /scale, in CEL.
-const onScale = `request.?subResource.orValue("") == "scale"`
+// These are in CEL.
+const (
+	user     = `request.userInfo.?username.orValue("")`
+	onScale  = `request.?subResource.orValue("") == "scale"`
+	anyLabel = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
+)
+
+const (
+	system = "system:serviceaccount:kube-system:"
+	// sharedIdentity is that of all controllers without --use-service-account-credentials.
+	sharedIdentity = "system:kube-controller-manager"
+)
+
+// DefaultAutoscalers are the identities of the HPA controller.
+var DefaultAutoscalers = []string{system + "horizontal-pod-autoscaler", sharedIdentity}
+
+// Exempt are the users of whom some writes are never judged.
+type Exempt struct {
+	// Identity is the manager's in the member.
+	Identity    string
+	Autoscalers []string
+}
+
+func isUser(name string) string { return user + " == " + strconv.Quote(name) }
 
 // writes are those to one or more kinds, as an entry selects them.
 type writes struct {
 	rules []admissionregistrationv1.RuleWithOperations
 	// only narrows rules that match more than the kind.
-	only []admissionregistrationv1.MatchCondition
+	only []condition
 	// count is the count of object or oldObject in CEL.
 	count func(variable string) string
 }
+
+func (w writes) before() string { return "(oldObject == null ? 0 : " + w.count("oldObject") + ")" }
+func (w writes) after() string  { return "(object == null ? 0 : " + w.count("object") + ")" }
 
 // defaultWrites needs one expression only: the API server fills in an absent count, so these read like their Scales.
 func defaultWrites() writes {
@@ -49,7 +74,7 @@ func writesOf(kind *workload.Kind) writes {
 		}
 	}
 	if kind.Spec != nil {
-		w.only = []admissionregistrationv1.MatchCondition{{Name: "of-the-kind", Expression: fmt.Sprintf("%s || request.kind.kind == %q", onScale, kind.Name)}}
+		w.only = []condition{{Name: "of-the-kind", Expression: fmt.Sprintf("%s || request.kind.kind == %q", onScale, kind.Name)}}
 	}
 	w.rules = workloadRules(kind.Resource.GroupVersion(), []string{resource}, scales)
 	return w
@@ -69,28 +94,22 @@ func rule(group schema.GroupVersion, resources []string, operations ...admission
 	}}
 }
 
-// matchConditions keep every write that needs no judging inside the API server,
+// conditions keep every write that needs no judging inside the API server,
 // where it works with the webhook down. Each optional field is guarded, since an
 // expression that fails on an absent one admits in silence.
-func matchConditions(identity string, count func(variable string) string, relabels string) []admissionregistrationv1.MatchCondition {
-	before, after := "(oldObject == null ? 0 : "+count("oldObject")+")", "(object == null ? 0 : "+count("object")+")"
-	const (
-		system = "system:serviceaccount:kube-system:"
-		// All controllers have this identity without --use-service-account-credentials.
-		shared = "system:kube-controller-manager"
-	)
-	return []admissionregistrationv1.MatchCondition{{
+func (x Exempt) conditions(w writes, relabels string) []condition {
+	return []condition{{
 		Name:       "changes-count-or-scope",
-		Expression: fmt.Sprintf(`object == null || %s != %s || (oldObject != null && (%s))`, before, after, relabels),
+		Expression: fmt.Sprintf(`object == null || %s != %s || (oldObject != null && (%s))`, w.before(), w.after(), relabels),
 	}, {
 		Name:       "not-driftguard",
-		Expression: fmt.Sprintf(`!(%s == %s && request.?options.?fieldManager.orValue("") == %q)`, user, strconv.Quote(identity), v1.FieldManager),
+		Expression: fmt.Sprintf(`!(%s && request.?options.?fieldManager.orValue("") == %q)`, isUser(x.Identity), v1.FieldManager),
 	}, {
 		Name:       "not-autoscaling",
-		Expression: fmt.Sprintf(`!(%s in %s && %s > 0 && %s > 0)`, user, celList(system+"horizontal-pod-autoscaler", shared), before, after),
+		Expression: fmt.Sprintf(`!(%s in %s && %s != 0 && %s != 0)`, user, celList(x.Autoscalers...), w.before(), w.after()),
 	}, {
 		Name:       "not-cleanup",
-		Expression: fmt.Sprintf(`!(object == null && %s in %s)`, user, celList(system+"generic-garbage-collector", system+"namespace-controller", shared)),
+		Expression: fmt.Sprintf(`!(object == null && %s in %s)`, user, celList(system+"generic-garbage-collector", system+"namespace-controller", sharedIdentity)),
 	}}
 }
 
@@ -100,7 +119,6 @@ const maxList = 40_000
 // relabels is true of an update that may move a workload into or out of a scope. Where a
 // scope's keys do not fit, any change of labels counts, in as few namespaces as can be named.
 func relabels(s intercept.Selection) string {
-	const anyLabel = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
 	keys, coarse := s.LabelKeys(maxList)
 	expression := celList(keys...) + `.exists(k, object.metadata.?labels[?k] != oldObject.metadata.?labels[?k])`
 	switch namespaces := celList(coarse...); {

@@ -2,62 +2,66 @@ package enforce
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
 	"strings"
-	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/internal/member"
 )
 
-const probeLease = "driftguard-probe"
+const (
+	probeLease = "driftguard-probe"
+	labelProbe = "driftguard.io/probe"
+)
 
-var probeLabels = map[string]string{"driftguard.io/probe": "true"}
+var (
+	// probeFor has the label's value for each form, since a member has both while it changes over.
+	probeFor      = map[v1.Enforcement]string{v1.EnforcementWebhook: "true", v1.EnforcementPolicy: "policy"}
+	probeRule     = rule(coordinationv1.SchemeGroupVersion, []string{"leases"}, admissionregistrationv1.Create)
+	isPolicyProbe = fmt.Sprintf(`request.kind.kind == "Lease" && object != null && object.metadata.?labels[?%q].orValue("") == %q`, labelProbe, probeFor[v1.EnforcementPolicy])
+	answered      = regexp.MustCompile(ProbeAnswer("([0-9a-f]+)"))
+)
 
-// ProbeAnswer is the refusal with which the webhook answers a probe.
+// ProbeAnswer is what the webhook and the policies answer a probe with.
 func ProbeAnswer(revision string) string { return "driftguard serves revision " + revision }
 
-// probe proves that the member's API server has loaded this revision and can call the webhook.
-func (e *Enforcer) probe(ctx context.Context, m *member.Member, revision string) metav1.Condition {
-	lease := coordinationv1.Lease(probeLease, e.Namespace).WithLabels(probeLabels)
-	options := metav1.ApplyOptions{FieldManager: v1.FieldManager, DryRun: []string{metav1.DryRunAll}}
-	result := NotEnforcing(v1.ReasonProbeFailed, "the member's API server did not send the probe to the webhook")
+// probe returns the revision that the member's API server is enforcing, and what is wrong unless that is a recent one.
+func (e *Enforcer) probe(ctx context.Context, m *member.Member) (revision string, otherwise metav1.Condition) {
+	body, _ := json.Marshal(coordinationapply.Lease(probeLease, e.Namespace).WithLabels(map[string]string{labelProbe: probeFor[m.Enforcement]}))
+	// The typed client would drop the warning, with which the second policy answers.
+	response := m.Client.CoordinationV1().RESTClient().Patch(types.ApplyPatchType).Namespace(e.Namespace).Resource("leases").Name(probeLease).
+		Param("fieldManager", v1.FieldManager).Param("dryRun", metav1.DryRunAll).Body(body).Do(ctx)
+	err := response.Error()
+	answers := fmt.Sprint(err, response.Warnings())
+	for _, match := range answered.FindAllStringSubmatch(answers, -1) {
+		revision += match[1]
+	}
 
-	// A new configuration takes some milliseconds to load, and one lost call is not an outage.
-	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: 8}
-	_ = wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (bool, error) {
-		_, err := m.Client.CoordinationV1().Leases(e.Namespace).Apply(ctx, lease, options)
-		switch {
-		case err == nil || ctx.Err() != nil:
-		case strings.Contains(err.Error(), ProbeAnswer(revision)):
-			result = enforcing("a probe through the member's API server reached the webhook")
-		case apierrors.IsNotFound(err):
-			// Credentials made by hand may come without the namespace, and with the right to create it.
-			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
-			_, _ = m.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: v1.FieldManager})
-			result = NotEnforcing(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
-		default:
-			result = classifyProbe(err)
-		}
-		return isTrue(result), nil
-	})
-	return result
-}
-
-func classifyProbe(err error) metav1.Condition {
-	switch text := err.Error(); {
-	case strings.Contains(text, ProbeAnswer("")):
-		return NotEnforcing(v1.ReasonProbeFailed, "the member's API server still uses an older configuration")
-	case !strings.Contains(text, "failed calling webhook"):
-		return callFailed(err)
-	case strings.Contains(text, "x509:") || strings.Contains(text, "tls:"):
-		return NotEnforcing(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", text)
+	switch {
+	case revision != "":
+		return revision, NotEnforcing(v1.ReasonProbeFailed, "the member's API server still uses an older %s", NameOf(m.Enforcement))
+	case err == nil:
+		return "", NotEnforcing(v1.ReasonProbeFailed, "the member's API server did not apply the %s to the probe", NameOf(m.Enforcement))
+	case apierrors.IsNotFound(err):
+		// Credentials made by hand may come without the namespace, and with the right to create it.
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
+		_, _ = m.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: v1.FieldManager})
+		return "", NotEnforcing(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
+	case !strings.Contains(answers, "failed calling webhook"):
+		return "", callFailed(err)
+	case strings.Contains(answers, "x509:") || strings.Contains(answers, "tls:"):
+		return "", NotEnforcing(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", err)
 	default:
-		return NotEnforcing(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", text)
+		return "", NotEnforcing(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", err)
 	}
 }

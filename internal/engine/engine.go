@@ -33,6 +33,7 @@ type Observation struct {
 	Samples    drift.Samples
 	Scaled     map[batch]error
 	Persisted  bool
+	Enforced   bool
 	Schedule   *Answer[[]string]
 	Jobs       map[string]Answer[JobState]
 	Started    map[string]error
@@ -103,6 +104,12 @@ type (
 	Survey struct{ Cluster v1.ClusterName }
 	// Persist copies the record to those of the clusters that answer. It waits for no other.
 	Persist struct{ Clusters []v1.ClusterName }
+	// AwaitEnforced waits until the clusters enforce that the move is running, or that it has ended. It gives up after Patience.
+	AwaitEnforced struct {
+		Clusters []v1.ClusterName
+		Running  bool
+		Patience time.Duration
+	}
 	// Schedule lets the named CronJobs and one operation's Jobs run, and stops all the
 	// instance's others. Its answer is the Jobs that have yet to stop.
 	Schedule struct {
@@ -136,6 +143,7 @@ func (Scale) isAction()          {}
 func (HandOver) isAction()       {}
 func (Survey) isAction()         {}
 func (Persist) isAction()        {}
+func (AwaitEnforced) isAction()  {}
 func (Schedule) isAction()       {}
 func (ReadJob) isAction()        {}
 func (StartJob) isAction()       {}

@@ -134,6 +134,16 @@ func (m *model) Sample(_ context.Context, focus Sample) drift.Samples {
 	return samples
 }
 
+func (m *model) AwaitEnforced(_ context.Context, op *v1.DisasterOperation, action AwaitEnforced) {
+	if !action.Running {
+		return
+	}
+	m.require(!op.Status.Began(v1.StepScaleDown) && !op.Status.Began(v1.StepScaleUp), "a move scales before it is enforced")
+	for _, name := range action.Clusters {
+		m.require(!m.clusters[name].lost, "a move waits for a lost member")
+	}
+}
+
 func (m *model) Persist(_ context.Context, action Persist) {
 	for _, name := range action.Clusters {
 		if c := m.clusters[name]; !c.lost && m.instance.Supersedes(c.record) {

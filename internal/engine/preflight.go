@@ -33,6 +33,7 @@ func (t *turn) preflight() result {
 	// What no option can skip comes first, so that advice to skip the rest leads somewhere.
 	for _, part := range []func(*v1.Move) result{
 		t.checkReadable, t.freeze, t.checkSomethingRuns, t.checkStoppable, t.checkUnpaused, checkSize, t.checkFinalSync, t.checkHazards, t.checkReadiness,
+		t.awaitEnforced,
 	} {
 		if r := part(move); !r.passed() {
 			return r
@@ -52,6 +53,14 @@ func (t *turn) preflight() result {
 	}
 	t.op.Status.Move = move
 	return done("%s", note)
+}
+
+// awaitEnforced keeps anybody else from scaling once the move does. A rehearsal holds no claim to be enforced.
+func (t *turn) awaitEnforced(*v1.Move) result {
+	if !t.holds(t.op.UID) || t.seen.Enforced {
+		return passed
+	}
+	return need(AwaitEnforced{Clusters: t.seen.Samples.Readable(), Running: true, Patience: enforceWithin})
 }
 
 // checkSomethingRuns keeps a move from stopping one side for nothing.

@@ -21,6 +21,7 @@ type World interface {
 	HandOver(context.Context, HandOver) error
 	Survey(context.Context, Survey) (Leftovers, error)
 	Persist(context.Context, Persist)
+	AwaitEnforced(context.Context, *v1.DisasterOperation, AwaitEnforced)
 	CheckReadiness(context.Context, CheckReadiness) []v1.Finding
 
 	Schedule(context.Context, Schedule) ([]string, error)
@@ -88,6 +89,9 @@ func play[End Action](ctx context.Context, world World, op *v1.DisasterOperation
 		case Persist:
 			world.Persist(ctx, action)
 			seen.Persisted = true
+		case AwaitEnforced:
+			world.AwaitEnforced(ctx, op, action)
+			seen.Enforced = true
 		case CheckReadiness:
 			seen.Obstacles = answer(world.CheckReadiness(ctx, action), nil)
 		case Schedule:

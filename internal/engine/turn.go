@@ -15,6 +15,9 @@ import (
 // startWithin keeps a request from acting long after it was wanted, as when no manager was leading.
 const startWithin = 5 * time.Minute
 
+// enforceWithin bounds the wait for the members to enforce a move. A member that cannot must not block a failover.
+const enforceWithin = 5 * time.Second
+
 const whyStale = "it did not start within 5 min of its creation, or within its timeout; send it again if it is still wanted"
 
 // turn is one call of Next. op is a copy, whose changes count only if the turn ends in Save.
@@ -38,8 +41,10 @@ func (t *turn) next() Action {
 	case t.holds(op.UID):
 		return t.wait()
 	case status.Outcome != "" && !t.seen.Persisted:
-		// A fenced cluster may hang without being known to be lost yet.
-		return Persist{slices.DeleteFunc(t.Instance.Clusters(), func(c v1.ClusterName) bool { return c == t.Instance.FencedCluster })}
+		return Persist{t.unfenced()}
+	case status.Outcome != "" && t.movesRoles() && !t.seen.Enforced:
+		// Whoever sees the end may scale at once, or lose the hub.
+		return AwaitEnforced{Clusters: t.unfenced(), Patience: enforceWithin}
 	case status.Outcome != "":
 		// The instance has taken the outcome in, so the next operation will find it free.
 		return t.finish(status.Reason, status.Message)
@@ -56,6 +61,16 @@ func (t *turn) next() Action {
 	default:
 		return t.admit()
 	}
+}
+
+// unfenced leaves out a cluster that may hang without being known to be lost yet.
+func (t *turn) unfenced() []v1.ClusterName {
+	return slices.DeleteFunc(t.Instance.Clusters(), func(c v1.ClusterName) bool { return c == t.Instance.FencedCluster })
+}
+
+// movesRoles reports whether the operation keeps everybody else from scaling while it runs.
+func (t *turn) movesRoles() bool {
+	return t.op.Spec.OperationType.IsMove() || t.op.Spec.OperationType == v1.OperationReprotect
 }
 
 // wait ends the turn, and the operation's part in this pass.

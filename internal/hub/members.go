@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 // +kubebuilder:rbac:groups=driftguard.io,resources=memberclusters/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch,namespace=disaster-system
 
-// finalizer holds a MemberCluster until its webhook configuration is removed, or given up on.
+// finalizer holds a MemberCluster until its webhook configuration or policies are removed, or given up on.
 const finalizer = "driftguard.io/webhook"
 
 func (s *Source) loadMembers(ctx context.Context) {
@@ -41,6 +42,7 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 	var endpoints []member.Endpoint
 	for _, mc := range list.Items {
 		e := member.Endpoint{Name: v1.ClusterName(mc.Name), UID: mc.UID, Local: mc.Spec.Local, Leaving: mc.DeletionTimestamp != nil}
+		e.Generation, e.Enforcement = mc.Generation, mc.Spec.Enforcement
 		e.Trial = metav1.HasAnnotation(mc.ObjectMeta, v1.AnnotationTrial)
 		var kubeconfig []byte
 		if ref := mc.Spec.KubeconfigSecretRef; ref == nil {
@@ -96,7 +98,8 @@ func (s *Source) Report(ctx context.Context, name v1.ClusterName, health member.
 		return client.IgnoreNotFound(err)
 	}
 	connected := health.Condition()
-	connected.ObservedGeneration, enforcing.ObservedGeneration = mc.Generation, mc.Generation
+	generation := cmp.Or(health.Generation, mc.Generation)
+	connected.ObservedGeneration, enforcing.ObservedGeneration = generation, generation
 
 	changed := meta.SetStatusCondition(&mc.Status.Conditions, connected)
 	changed = meta.SetStatusCondition(&mc.Status.Conditions, enforcing) || changed

@@ -162,13 +162,17 @@ func (m *Member) table(kind *workload.Kind) (*table, error) {
 	return t, nil
 }
 
-// ScalesAt reports whether a resource's /scale sets the count of a kind, as far as is known without a call.
-func (m *Member) ScalesAt(kind *workload.Kind, resource string) bool {
-	if kind.Spec == nil {
-		return kind.Scale && kind.Resource.Resource == resource
+// Scalable returns the resource whose /scale sets the count of a kind, as far as is known without a call. It is empty if there is none.
+func (m *Member) Scalable(kind *workload.Kind) string {
+	at := Location{kind.Resource, kind.Scale}
+	if kind.Spec != nil {
+		_, state := m.extra(kind)
+		at = state.at
 	}
-	_, state := m.extra(kind)
-	return state.at.Scale && state.at.Resource == resource
+	if !at.Scale {
+		return ""
+	}
+	return at.Resource
 }
 
 // advise words a kind's error, with the command that grants a missing right.

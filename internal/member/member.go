@@ -1,14 +1,18 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -20,8 +24,13 @@ import (
 	"driftguard.io/driftguard/internal/workload"
 )
 
-// ConfigurationName names the one ValidatingWebhookConfiguration that is kept in each member.
-const ConfigurationName = "driftguard"
+// The names of what is kept in a member. They are fixed, so that RBAC can confine the manager to them.
+const (
+	// ConfigurationName is that of the webhook configuration, or of the policy that refuses and its binding.
+	ConfigurationName = "driftguard"
+	// WarningsName is that of the policy that warns, and its binding.
+	WarningsName = "driftguard-warnings"
+)
 
 // Endpoint says how to reach a member, or why that is not known.
 type Endpoint struct {
@@ -34,7 +43,10 @@ type Endpoint struct {
 	Revision string
 	// KubeconfigHash is empty for a local member.
 	KubeconfigHash string
-	Local          bool
+	// Generation is that of the object that registers the member.
+	Generation  int64
+	Local       bool
+	Enforcement v1.Enforcement
 	// Trial is set for a member that is only read, to see whether its credentials work.
 	Trial bool
 	// Leaving is set once the member is being removed.
@@ -48,8 +60,9 @@ type Health struct {
 	Version string
 	// Identity is the user name under which the member knows the manager.
 	Identity string
-	// KubeconfigHash says of which credentials all this is true.
+	// KubeconfigHash and Generation say of which credentials and which registration all this is true.
 	KubeconfigHash string
+	Generation     int64
 }
 
 // Lost reports whether the member has stopped answering the manager, and not merely a watch.
@@ -72,6 +85,8 @@ func (h Health) Connecting() bool { return h.Fault != nil && h.Fault.Reason == v
 type Member struct {
 	Name         v1.ClusterName
 	Local, Trial bool
+	// Enforcement is never empty.
+	Enforcement v1.Enforcement
 	// Token is the secret part of the path on which the member calls the webhook.
 	Token string
 	// Client is nil if the member has no usable credentials.
@@ -81,6 +96,7 @@ type Member struct {
 	LastClient kubernetes.Interface
 
 	revision, kubeconfigHash string
+	generation               int64
 	home                     string
 	dialer                   *connrotation.Dialer
 	stop                     context.CancelFunc
@@ -113,6 +129,7 @@ func connect(ctx context.Context, e Endpoint, kinds map[string]*workload.Kind, h
 	sum := sha256.Sum256([]byte("driftguard.io/member-token/" + e.UID))
 	m := &Member{
 		Name: e.Name, Local: e.Local, Trial: e.Trial, Token: hex.EncodeToString(sum[:16]),
+		Enforcement: cmp.Or(e.Enforcement, v1.EnforcementWebhook), generation: e.Generation,
 		revision: e.Revision, kubeconfigHash: e.KubeconfigHash, home: home, publish: publish, extras: extras{wanted: kinds},
 		dialer: connrotation.NewDialer((&net.Dialer{Timeout: callTimeout, KeepAlive: 30 * time.Second}).DialContext),
 	}
@@ -142,7 +159,7 @@ func connect(ctx context.Context, e Endpoint, kinds map[string]*workload.Kind, h
 // Health returns the member's health, without a call.
 func (m *Member) Health() Health {
 	health := *m.health.Load()
-	health.KubeconfigHash = m.kubeconfigHash
+	health.KubeconfigHash, health.Generation = m.kubeconfigHash, m.generation
 	return health
 }
 
@@ -150,7 +167,18 @@ func (m *Member) Health() Health {
 func (m *Member) Leaving() bool { return m.leaving.Load() }
 
 // Overridden reports whether a namespace carries the local override.
-func (m *Member) Overridden(namespace string) bool { return m.namespace(namespace).overridden }
+func (m *Member) Overridden(namespace string) bool {
+	return m.namespace(namespace).labels.Get(v1.LabelOverride) == "true"
+}
+
+// Namespaces returns the labels of each namespace, as the watch shows them.
+func (m *Member) Namespaces() map[string]labels.Labels {
+	all := map[string]labels.Labels{}
+	for _, r := range m.namespaces.within(metav1.NamespaceAll) {
+		all[r.name] = r.labels
+	}
+	return all
+}
 
 // ClusterUID is that of kube-system, which lasts as long as the cluster. It is empty until the member has been read.
 func (m *Member) ClusterUID() types.UID { return m.namespace(metav1.NamespaceSystem).uid }
@@ -180,4 +208,14 @@ func (m *Member) Stamp(instance string) Stamp {
 		stamp.versions += r.version + " "
 	}
 	return stamp
+}
+
+// ParseEnforcement reads a form of enforcement in any letter case. Empty stays empty.
+func ParseEnforcement(text string) (v1.Enforcement, error) {
+	for _, form := range []v1.Enforcement{"", v1.EnforcementWebhook, v1.EnforcementPolicy} {
+		if strings.EqualFold(strings.TrimSpace(text), string(form)) {
+			return form, nil
+		}
+	}
+	return "", fmt.Errorf("%.64q is neither Webhook nor Policy", text)
 }

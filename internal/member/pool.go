@@ -26,7 +26,7 @@ const (
 	HealthChanged ChangeKind = iota
 	// NamespaceChanged is a change to a namespace, or to what is kept of a workload in it.
 	NamespaceChanged
-	// ConfigurationChanged is a change to the member's webhook configuration.
+	// ConfigurationChanged is a change to the member's webhook configuration or policies.
 	ConfigurationChanged
 	// ConfigMapChanged is a change to the ConfigMap of one instance.
 	ConfigMapChanged

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
@@ -62,21 +61,30 @@ func (p *Pool) Cached(scope drift.Scope, clusters ...v1.ClusterName) drift.Sampl
 }
 
 func (m *Member) cached(scope drift.Scope) (drift.Sample, error) {
-	sample, found := drift.Sample{Namespaces: make(map[string]types.UID, len(scope.Namespaces))}, census{scope: scope}
+	found, err := m.census(scope)
+	if err != nil {
+		return drift.Sample{}, err
+	}
+	sample := drift.Sample{Namespaces: make(map[string]types.UID, len(scope.Namespaces))}
 	for _, namespace := range scope.Namespaces {
 		sample.Namespaces[namespace] = m.namespace(namespace).uid
 	}
+	found.fill(&sample)
+	return sample, nil
+}
+
+func (m *Member) census(scope drift.Scope) (census, error) {
+	found := census{scope: scope}
 	for _, kind := range scope.Kinds.WithDefaults() {
 		t, err := m.table(kind)
 		if err != nil {
-			return drift.Sample{}, err
+			return census{}, err
 		}
 		for _, namespace := range scope.Keys() {
 			found.add(kind, t.within(namespace)...)
 		}
 	}
-	found.fill(&sample)
-	return sample, nil
+	return found, nil
 }
 
 // Fingerprint changes when a namespace of the scope or the spec of one of its workloads does, as the watches show them.
@@ -201,21 +209,4 @@ func fanOut(namespaces []string) []string {
 		return []string{metav1.NamespaceAll}
 	}
 	return namespaces
-}
-
-// Labels returns a workload's labels, which a Scale does not carry: live, else
-// as last seen. It returns nil if neither is known.
-func (m *Member) Labels(ctx context.Context, kind *workload.Kind, ref v1.WorkloadRef) labels.Labels {
-	if m.Client != nil {
-		if w, err := GetWorkload(ctx, m.Client, kind, ref); err == nil {
-			return labels.Set(w.Labels)
-		}
-	}
-	t, _ := m.table(kind)
-	for _, r := range t.in(ref.Namespace) {
-		if r.name == ref.Name {
-			return r.labels
-		}
-	}
-	return nil
 }

@@ -20,26 +20,37 @@ import (
 const (
 	heartbeatInterval = 3 * time.Second
 	callTimeout       = 4 * time.Second
-	reconnectInterval = time.Second
 )
+
+// reconnecting stops growing at 8 s and a quarter, because an old primary that returns is not fenced before the next attempt.
+var reconnecting = wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.25, Steps: 3}
 
 var connections atomic.Uint64
 
 func (m *Member) run(ctx context.Context) {
 	logger := log.FromContext(ctx).WithValues("cluster", m.Name)
-	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
+	for backoff := reconnecting; ; {
+		began := time.Now()
 		fault := Classify(m.session(ctx))
 		if ctx.Err() != nil {
-			return
+			break
 		}
 		m.dialer.CloseAll()
+		health := m.Health()
+		if health.Fault == nil && time.Since(began) > heartbeatInterval {
+			backoff = reconnecting
+		}
 		// Only a new cause is news: the text of a retry differs in ports and times.
-		if health := m.Health(); health.Fault == nil || health.Fault.Reason != fault.Reason {
+		if health.Fault == nil || health.Fault.Reason != fault.Reason {
 			logger.Info("member lost", "reason", fault.Reason, "cause", fault.Message)
 			health.Fault = fault
 			m.setHealth(health)
 		}
-	}, reconnectInterval, 0.5, true)
+		select {
+		case <-ctx.Done():
+		case <-time.After(backoff.Step()):
+		}
+	}
 	// Calls that began on these credentials get their time to finish.
 	time.AfterFunc(callTimeout, m.dialer.CloseAll)
 }
@@ -106,18 +117,26 @@ func (m *Member) feeds() []*feed {
 // optionalFeeds may fail without ending the session: a member that cannot be enforced
 // can still be read, and an older role has no right to watch ConfigMaps.
 func (m *Member) optionalFeeds() []*feed {
-	return []*feed{{
-		lister: newLister(m.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations(),
-			metav1.ListOptions{FieldSelector: "metadata.name=" + ConfigurationName}),
-		table:   &table{},
-		changed: func(string, bool) { m.publish(Change{Cluster: m.Name, Kind: ConfigurationChanged}) },
-	}, {
+	all := []*feed{{
 		lister: newLister(m.Client.CoreV1().ConfigMaps(m.home), metav1.ListOptions{LabelSelector: v1.LabelInstance}),
 		table:  &m.configMaps,
 		changed: func(instance string, _ bool) {
 			m.publish(Change{Cluster: m.Name, Kind: ConfigMapChanged, Instance: instance})
 		},
 	}}
+	for _, l := range m.configurations() {
+		all = append(all, &feed{lister: l, table: &table{}, changed: func(string, bool) { m.publish(Change{Cluster: m.Name, Kind: ConfigurationChanged}) }})
+	}
+	return all
+}
+
+// configurations are the objects that make the member refuse a write.
+func (m *Member) configurations() []lister {
+	admission, ours := m.Client.AdmissionregistrationV1(), metav1.ListOptions{FieldSelector: "metadata.name=" + ConfigurationName}
+	if m.Enforcement == v1.EnforcementPolicy {
+		return []lister{newLister(admission.ValidatingAdmissionPolicies(), ours), newLister(admission.ValidatingAdmissionPolicyBindings(), ours)}
+	}
+	return []lister{newLister(admission.ValidatingWebhookConfigurations(), ours)}
 }
 
 func (m *Member) identify(ctx context.Context) (Health, error) {

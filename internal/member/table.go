@@ -8,7 +8,6 @@ import (
 	"sync"
 	"unique"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -41,8 +40,8 @@ type traits struct {
 	// uid is empty for a namespace that is being deleted.
 	uid types.UID
 	// version is set only where any change to the object matters.
-	version                                       string
-	deletesClaims, ownsClaims, paused, overridden bool
+	version                           string
+	deletesClaims, ownsClaims, paused bool
 	// rare is zero for most, and so takes one word.
 	rare unique.Handle[rarities]
 }
@@ -78,7 +77,7 @@ func trimWorkload(w *workload.Workload) row {
 func trim(object runtime.Object) row {
 	switch o := object.(type) {
 	case *corev1.Namespace:
-		r := row{namespace: o.Name, name: o.Name, traits: traits{overridden: o.Labels[v1.LabelOverride] == "true"}}
+		r := row{namespace: o.Name, name: o.Name, labels: intern(o.Labels)}
 		if o.DeletionTimestamp == nil {
 			r.uid = o.UID
 		}
@@ -86,8 +85,8 @@ func trim(object runtime.Object) row {
 	case *corev1.ConfigMap:
 		// They all share one namespace, so they are filed by instance.
 		return row{namespace: o.Labels[v1.LabelInstance], name: o.Name, traits: traits{version: o.ResourceVersion}}
-	case *admissionregistrationv1.ValidatingWebhookConfiguration:
-		return row{name: o.Name, traits: traits{version: strconv.FormatInt(o.Generation, 10)}}
+	case metav1.Object:
+		return row{name: o.GetName(), traits: traits{version: strconv.FormatInt(o.GetGeneration(), 10)}}
 	}
 	return row{}
 }

@@ -26,7 +26,7 @@ var (
 	locked         = perInstance("locked", "1 while a drift locks the instance.")
 	serving        = perInstance("serving", "1 if every workload of the inventory has a ready pod on the primary; absent while that is unknown.", "reason")
 	aligned        = perInstance("aligned", "1 if all that is covered is at its stop value on the secondary; absent while that is unknown.", "reason")
-	enforcing      = perInstance("enforcing", "1 if both members call the webhook. Reported by the leader.", "reason")
+	enforcing      = perInstance("enforcing", "1 if both members enforce the rules. Reported by the leader.", "reason")
 	override       = perInstance("override", "1 while an override stands, on the instance or local to a member.", "kind")
 	fencePending   = perInstance("fence_pending", "1 while a cluster that a forced move left running is yet to be zeroed.")
 	created        = perInstance("created_timestamp_seconds", "When the instance was created.")

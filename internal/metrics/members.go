@@ -7,7 +7,7 @@ import (
 
 var (
 	memberConnected = prometheus.NewDesc("driftguard_member_connected", "1 if this replica can trust its watches of the member.", []string{"member", "reason"}, nil)
-	memberEnforcing = prometheus.NewDesc("driftguard_member_enforcing", "1 if the last probe through the member reached the webhook. Reported by the leader.", []string{"member", "reason"}, nil)
+	memberEnforcing = prometheus.NewDesc("driftguard_member_enforcing", "1 if the member's API server answered the last probe with the current rules. Reported by the leader.", []string{"member", "reason"}, nil)
 )
 
 func (c *Collector) members(s scrape) {

@@ -15,6 +15,7 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
+	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/member"
@@ -30,10 +31,11 @@ const (
 
 // liveMembers reaches an instance's members for the length of one pass.
 type liveMembers struct {
-	store  *remember.Store
-	entry  *fleet.Entry
-	source fleet.Source
-	fleet  *fleet.Index
+	store    *remember.Store
+	entry    *fleet.Entry
+	source   fleet.Source
+	fleet    *fleet.Index
+	enforcer *enforce.Enforcer
 	// gatherer is nil for a rehearsal that leaves the readiness checks out.
 	gatherer *readiness.Gatherer
 	// lost holds the samples that failed, so that a pass waits out a hung member once.
@@ -132,4 +134,12 @@ func (m *liveMembers) CheckReadiness(ctx context.Context, action engine.CheckRea
 func (m *liveMembers) Persist(ctx context.Context, action engine.Persist) {
 	connected := m.store.Pool.Cached(m.entry.Scope, m.answering(action.Clusters)...).Readable()
 	m.store.Persist(ctx, m.entry, connected...)
+}
+
+func (m *liveMembers) AwaitEnforced(ctx context.Context, op *v1.DisasterOperation, action engine.AwaitEnforced) {
+	ctx, cancel := context.WithTimeout(ctx, action.Patience)
+	defer cancel()
+	if m.enforcer.AwaitMove(ctx, m.entry.Key(), op.UID, action.Running, m.answering(action.Clusters)) != nil {
+		log.FromContext(ctx).Info("going on, though a member was not seen to enforce the operation's state in time", "operation", op.Name)
+	}
 }

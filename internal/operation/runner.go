@@ -24,6 +24,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/drift"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/engine"
 	"driftguard.io/driftguard/internal/fleet"
 	"driftguard.io/driftguard/internal/hub"
@@ -45,12 +46,13 @@ const (
 // Runner is the controller. Its unit of work is an instance, not an operation.
 type Runner struct {
 	// Client reads from the cache, and Live from the API server.
-	Client client.Client
-	Live   client.Reader
-	Source fleet.Source
-	Fleet  *fleet.Index
-	Pool   *member.Pool
-	Store  *remember.Store
+	Client   client.Client
+	Live     client.Reader
+	Source   fleet.Source
+	Fleet    *fleet.Index
+	Pool     *member.Pool
+	Store    *remember.Store
+	Enforcer *enforce.Enforcer
 	// FenceRefusals passes to the instance's status what a member answered to a fence.
 	FenceRefusals *fleet.Board
 	Events        record.EventRecorder
@@ -164,7 +166,7 @@ func (r *Runner) newPass(key types.NamespacedName, entry *fleet.Entry, busy bool
 		jobs.reader = r.Live
 	}
 	return state, liveWorld{
-		&liveMembers{store: r.Store, entry: entry, source: r.Source, fleet: r.Fleet, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs,
+		&liveMembers{store: r.Store, entry: entry, source: r.Source, fleet: r.Fleet, enforcer: r.Enforcer, gatherer: r.Gatherer, lost: drift.Samples{}}, jobs,
 		&journal{client: r.Client, events: r.Events, refusals: r.FenceRefusals, key: key, entry: entry, saved: map[string]*v1.DisasterOperationStatus{}},
 	}
 }

@@ -86,8 +86,8 @@ func (c *console) write(w io.Writer, text string) {
 	}
 }
 
-// The API server's preamble names a webhook, which tells the user nothing.
-var preamble = regexp.MustCompile(`admission webhook "[^"]*driftguard\.io[^"]*" denied the request: `)
+// The API server's preamble names a webhook or a policy, which tells the user nothing.
+var preamble = regexp.MustCompile(`admission webhook "[^"]*driftguard\.io[^"]*" denied the request: |ValidatingAdmissionPolicy 'driftguard' with binding 'driftguard' denied request: `)
 
 func plainly(err error) string { return preamble.ReplaceAllString(err.Error(), "") }
 

@@ -18,6 +18,7 @@ import (
 	v1 "driftguard.io/driftguard/api/v1"
 	memberconfig "driftguard.io/driftguard/config/member"
 	"driftguard.io/driftguard/internal/enforce"
+	"driftguard.io/driftguard/internal/member"
 )
 
 const (
@@ -33,6 +34,8 @@ type joinOptions struct {
 	local, readiness, replace bool
 	timeout                   time.Duration
 	kinds                     []string
+	// enforcement is empty unless it was given.
+	enforcement v1.Enforcement
 }
 
 // account is the ServiceAccount under which the manager reaches the member.
@@ -69,7 +72,7 @@ func (s *session) join() *cobra.Command {
 			return fmt.Errorf("--kinds: %w", err)
 		}
 		objects = append(objects, roles...)
-		mc := &v1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.MemberClusterSpec{Local: o.local}}
+		mc := &v1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.MemberClusterSpec{Local: o.local, Enforcement: o.enforcement}}
 		if !o.local {
 			mc.Spec.KubeconfigSecretRef = &v1.SecretKeyRef{Name: name + "-kubeconfig", Key: "kubeconfig"}
 		}
@@ -91,6 +94,10 @@ func (s *session) join() *cobra.Command {
 	flags.Func("proxy-url", "the proxy from the hub to the member, if not the context's; \"\" for none", func(url string) error {
 		o.proxy = &url
 		return nil
+	})
+	flags.Func("enforcement", "Webhook or Policy; by default as before, or Policy if the manager has no member URL", func(text string) (err error) {
+		o.enforcement, err = member.ParseEnforcement(text)
+		return err
 	})
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "how long to wait for Enforcing")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "print the manifests, without credentials")
@@ -138,6 +145,9 @@ func (s *session) printJoin(objects []*unstructured.Unstructured, mc *v1.MemberC
 	}
 	if only != "member" {
 		comment("For the hub. The kubeconfig's Secret is left out: join writes it.")
+		if !mc.Spec.Local && mc.Spec.Enforcement == "" {
+			comment("If the manager has no member URL, add --enforcement Policy.")
+		}
 		mc.SetGroupVersionKind(v1.GroupVersion.WithKind("MemberCluster"))
 		err = errors.Join(err, emit(s.console, mc))
 	}
@@ -174,6 +184,7 @@ func (s *session) runJoin(ctx context.Context, objects []*unstructured.Unstructu
 	}
 
 	r := registration{name: want.Name, spec: want.Spec, annotations: annotations}
+	r.spec.Enforcement = cmp.Or(o.enforcement, stored.Spec.Enforcement)
 	if o.local {
 		err = hub.applyAll(ctx, objects)
 	} else {
@@ -192,13 +203,9 @@ func (s *session) runJoin(ctx context.Context, objects []*unstructured.Unstructu
 		}
 	}
 
-	mc, err := s.register(ctx, r)
+	mc, err := s.enrol(ctx, r, o.timeout)
 	if err != nil {
 		return err
-	}
-	s.say("Registered MemberCluster %s. Waiting for a probe to come back through it.", mc.Name)
-	if err := s.awaitCondition(ctx, mc, r, v1.ConditionEnforcing, o.timeout); err != nil {
-		return fmt.Errorf("%s is registered, but %w", mc.Name, err)
 	}
 	s.say("%s is Enforcing, on Kubernetes %s.", mc.Name, mc.Status.KubernetesVersion)
 	mc.SetGroupVersionKind(v1.GroupVersion.WithKind("MemberCluster"))

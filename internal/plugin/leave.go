@@ -46,7 +46,7 @@ func (s *session) leave() *cobra.Command {
 		if err != nil && memberContext != "" {
 			return err
 		}
-		s.say("Plan: delete MemberCluster %s and its kubeconfig, and remove the webhook, the account and the remembered replicas from the member.", name)
+		s.say("Plan: delete MemberCluster %s and its kubeconfig, and remove the webhook or the policies, the account and the remembered replicas from the member.", name)
 		if err != nil {
 			s.say("The account will stay in the member (%v). Remove it with: kubectl driftguard cleanup --context CONTEXT", err)
 		}
@@ -118,7 +118,7 @@ func (s *session) cleanup() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s.say("Plan: remove the webhook, the manager's account, the local overrides and the remembered replicas from %s. Nothing is guarded there afterwards.", *s.flags.Context)
+			s.say("Plan: remove the webhook or the policies, the manager's account, the local overrides and the remembered replicas from %s. Nothing is guarded there afterwards.", *s.flags.Context)
 			if ok, err := s.confirm(cmd.Context()); !ok {
 				return unchanged(s.console, err, removal{})
 			}
@@ -139,7 +139,7 @@ func (s *session) namedMember() (*cluster, error) {
 	return s.hub()
 }
 
-// clean takes the manager's rights away first, or a hub that is still there would restore the webhook.
+// clean takes the manager's rights away first, or a hub that is still there would restore what enforces.
 func (s *session) clean(ctx context.Context, c *cluster) error {
 	objects, err := manifests(s.namespace(), memberconfig.Account, memberconfig.Roles, memberconfig.Readiness)
 	for _, object := range slices.Backward(objects) {
@@ -152,7 +152,7 @@ func (s *session) clean(ctx context.Context, c *cluster) error {
 	err = errors.Join(err,
 		c.DeleteAllOf(ctx, &rbacv1.ClusterRoleBinding{}, client.HasLabels{labelJoined, labelKind}),
 		c.DeleteAllOf(ctx, &rbacv1.ClusterRole{}, client.HasLabels{labelJoined, labelKind}),
-		enforce.Remove(ctx, c.clientset),
+		enforce.Remove(ctx, c.clientset, v1.EnforcementPolicy),
 		c.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(s.namespace()), client.HasLabels{v1.LabelInstance}),
 		c.List(ctx, &overridden, client.HasLabels{v1.LabelOverride}),
 	)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,10 @@ import (
 
 	v1 "driftguard.io/driftguard/api/v1"
 	"driftguard.io/driftguard/guard/rules"
+	"driftguard.io/driftguard/internal/enforce"
 )
+
+const policyWait = 5 * time.Second
 
 func (s *session) override() *cobra.Command {
 	var length time.Duration
@@ -48,6 +52,7 @@ func (s *session) override() *cobra.Command {
 			return err
 		}
 		di.Annotations = stored.GetAnnotations()
+		s.awaitPolicies(ctx, di)
 		s.say("Done.")
 		return emit(s.console, statusOf(di))
 	}))
@@ -58,4 +63,23 @@ func (s *session) override() *cobra.Command {
 	cmd.MarkFlagsOneRequired("reason", "end")
 	cmd.MarkFlagsMutuallyExclusive("reason", "end")
 	return cmd
+}
+
+// awaitPolicies gives the members that enforce by policy time to load the override, so that the next command finds it in force.
+func (s *session) awaitPolicies(ctx context.Context, di *v1.DisasterInstance) {
+	byPolicy := func(name v1.ClusterName) bool {
+		var mc v1.MemberCluster
+		return s.current.Get(ctx, client.ObjectKey{Name: string(name)}, &mc) == nil && mc.Spec.Enforcement == v1.EnforcementPolicy
+	}
+	if !slices.ContainsFunc(rules.Of(di).Clusters(), byPolicy) {
+		return
+	}
+	end, _ := rules.OverrideEnd(di.Annotations, time.Now())
+	if await(ctx, policyWait, func(ctx context.Context) (bool, error) {
+		var now v1.DisasterInstance
+		err := s.current.Get(ctx, client.ObjectKeyFromObject(di), &now)
+		return enforce.HasOverride(now.Status.Conditions, end), err
+	}) != nil {
+		s.say("Warning: not every member that enforces by policy was seen to have this within %s. One that the hub cannot reach keeps its old policy.", policyWait)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/enforce"
 	"driftguard.io/driftguard/internal/member"
 )
 
@@ -53,6 +54,27 @@ func (s *session) register(ctx context.Context, r registration) (*v1.MemberClust
 	return mc, err
 }
 
+// enrol registers a member, and waits until it is Enforcing. Only the manager knows whether it has a URL for the member to call.
+func (s *session) enrol(ctx context.Context, r registration, timeout time.Duration) (*v1.MemberCluster, error) {
+	mc, err := s.register(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	s.say("Registered MemberCluster %s. Waiting for a probe to come back through it.", mc.Name)
+	err = s.awaitCondition(ctx, mc, r, v1.ConditionEnforcing, timeout)
+	if errors.Is(err, errNoURL) && r.spec.Enforcement == "" {
+		s.say("The manager has no URL for members to call, so %s is to enforce by policy.", mc.Name)
+		r.spec.Enforcement = v1.EnforcementPolicy
+		return s.enrol(ctx, r, timeout)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is registered, but %w", mc.Name, err)
+	}
+	return mc, nil
+}
+
+var errNoURL = fmt.Errorf("%s=False (%s): %s", v1.ConditionEnforcing, v1.ReasonNoRoute, enforce.NoURL)
+
 // awaitCondition waits until the manager says that a condition holds for this very registration, and not for the one before.
 func (s *session) awaitCondition(ctx context.Context, mc *v1.MemberCluster, r registration, conditionType string, timeout time.Duration) error {
 	current := func() *metav1.Condition {
@@ -64,9 +86,11 @@ func (s *session) awaitCondition(ctx context.Context, mc *v1.MemberCluster, r re
 	}
 	err := await(ctx, timeout, func(ctx context.Context) (bool, error) {
 		err := s.current.Get(ctx, client.ObjectKeyFromObject(mc), mc)
-		return current() != nil && current().Status == metav1.ConditionTrue, err
+		return current() != nil && (current().Status == metav1.ConditionTrue || current().Message == enforce.NoURL), err
 	})
 	switch {
+	case err == nil && current().Message == enforce.NoURL:
+		return errNoURL
 	case err == nil:
 		return nil
 	case current() == nil:

@@ -42,7 +42,10 @@ func (s *Source) Endpoints(ctx context.Context) ([]member.Endpoint, error) {
 		} else {
 			e.Config, e.Fault = s.credentials(c)
 		}
-		e.Revision = fmt.Sprint(e.UID, sha256.Sum256(fmt.Append(nil, c.Spec)))
+		if e.Enforcement, err = member.ParseEnforcement(object.GetAnnotations()[v1.AnnotationEnforcement]); err != nil {
+			log.FromContext(ctx).Error(err, "the annotation "+v1.AnnotationEnforcement+" is passed over", "cluster", e.Name)
+		}
+		e.Revision = fmt.Sprint(e.UID, e.Enforcement, sha256.Sum256(fmt.Append(nil, c.Spec)))
 		endpoints = append(endpoints, e)
 	}
 	return endpoints, err

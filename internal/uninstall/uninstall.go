@@ -27,7 +27,7 @@ const (
 	reasonLeftBehind  v1.Reason = "WebhookLeftBehind"
 )
 
-// Uninstaller stops the manager and removes the members' webhook configurations.
+// Uninstaller stops the manager and removes the members' webhook configurations and policies.
 type Uninstaller struct {
 	Hub kubernetes.Interface
 	// Source needs a client that reads from the API server.
@@ -52,10 +52,11 @@ func (u *Uninstaller) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	for n, e := range endpoints {
 		wg.Go(func() {
-			outcomes[n] = enforce.NotEnforcing(reasonUninstalled, "the webhook configuration is removed")
+			what := enforce.NameOf(e.Enforcement)
+			outcomes[n] = enforce.NotEnforcing(reasonUninstalled, "the %s is removed", what)
 			if err := u.remove(ctx, e); err != nil {
 				outcomes[n] = enforce.NotEnforcing(reasonLeftBehind,
-					"the webhook configuration stays: %s. Remove it with: kubectl driftguard cleanup --context CONTEXT", member.Classify(err))
+					"the %s stays: %s. Remove it with: kubectl driftguard cleanup --context CONTEXT", what, member.Classify(err))
 			}
 		})
 	}
@@ -81,7 +82,7 @@ func (u *Uninstaller) remove(ctx context.Context, e member.Endpoint) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, u.MemberTimeout)
 	defer cancel()
-	return enforce.Remove(ctx, c)
+	return enforce.Remove(ctx, c, e.Enforcement)
 }
 
 // release leaves the outcome on the MemberCluster, which outlives the Job's log

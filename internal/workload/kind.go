@@ -27,6 +27,8 @@ type Kind struct {
 	Typed func() runtime.Object
 	// View fills in what is particular to the kind. For an untyped object, the count and the value are there already.
 	View func(runtime.Object, *Workload)
+	// DeletesClaimsCEL is Workload.DeletesClaims of the variable object, in CEL. It is empty if that is never set.
+	DeletesClaimsCEL string
 	// Handover returns a patch of a trigger's status that keeps it from repeating the runs up to a time.
 	Handover func(rfc3339 string) string
 

@@ -47,7 +47,8 @@ var Deployment = &Kind{
 var StatefulSet = &Kind{
 	Alias: "statefulset", Name: v1.KindStatefulSet, Resource: appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 	Stop: specReplicas, Scale: true,
-	Typed: func() runtime.Object { return &appsv1.StatefulSet{} },
+	DeletesClaimsCEL: `object.?spec.?persistentVolumeClaimRetentionPolicy.?whenScaled.orValue("") == "Delete"`,
+	Typed:            func() runtime.Object { return &appsv1.StatefulSet{} },
 	View: func(object runtime.Object, w *Workload) {
 		s := object.(*appsv1.StatefulSet)
 		w.Selector, w.Template, w.ClaimTemplates = s.Spec.Selector, s.Spec.Template, s.Spec.VolumeClaimTemplates

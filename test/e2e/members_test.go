@@ -119,12 +119,12 @@ var _ = Describe("A member", func() {
 	It("gets its configuration back after an edit or a deletion", func() {
 		app := env.Protected(InMode(v1.ModeStrict))
 		for _, damage := range [][]string{
-			{"patch", "-p", `{"webhooks":[{"name":"workloads.driftguard.io","matchConditions":[{"name":"never","expression":"false"}]}]}`},
+			{"patch", "-p", `{"webhooks":[{"name":"waking.driftguard.io","matchConditions":[{"name":"never","expression":"false"}]}]}`},
 			{"delete"},
 		} {
 			Must(env.Kubectl("", append(damage, "--context", "west", "validatingwebhookconfiguration", "driftguard")...))
 			Eventually(func() []admissionregistrationv1.ValidatingWebhook { return configurationOf(env.West).Webhooks }).
-				Should(ContainElement(HaveField("MatchConditions", HaveLen(4))))
+				Should(ContainElement(And(HaveField("Name", "waking.driftguard.io"), HaveField("MatchConditions", HaveLen(5)))))
 			Eventually(func() error { return app.Scale(env.West, 1, client.DryRunAll) }).Should(BeRefused())
 		}
 	})

@@ -197,10 +197,10 @@ var _ = Describe("A write to a workload", func() {
 		awaitGone(env.West, namespace(app.Name))
 	})
 
-	It("makes no webhook call unless it changes a count or a scope label, and a steady instance no status write", func() {
+	It("makes no webhook call on a primary unless it crosses zero or changes a scope label, and a steady instance no status write", func() {
 		app := env.NewApp(v1.KindDeployment).Protect(selecting("tier", "front"))
 		calls := func() float64 {
-			return Sum(ServerMetrics(env.East), "apiserver_admission_webhook_request_total", "name=workloads.driftguard.io")
+			return Sum(ServerMetrics(env.East), "apiserver_admission_webhook_request_total", "name=primary-workloads.driftguard.io")
 		}
 		Eventually(app.Condition(v1.ConditionServing)).Should(HavePrefix("True"))
 		before, version := calls(), app.Settled()
@@ -214,9 +214,10 @@ var _ = Describe("A write to a workload", func() {
 		Consistently(app.Instance, 4*time.Second).Should(HaveField("ResourceVersion", version))
 		// A new image makes no call either, though the readiness checks then run again.
 		Expect(env.East.Patch(ctx, app.Workload("web", 0), merge(`{"spec":{"replicas":3,"template":{"spec":{"containers":[{"name":"app","image":"shop:2"}]}}}}`))).To(Succeed())
+		Expect(app.Scale(env.East, 4)).To(Succeed())
 		Expect(calls()).To(Equal(before))
 
-		Expect(app.Scale(env.East, 4)).To(Succeed())
+		Expect(app.Scale(env.East, 0)).To(Succeed())
 		Expect(calls()).To(BeNumerically(">", before))
 	})
 

@@ -17,6 +17,8 @@ var advised = regexp.MustCompile(`(?m)(?:^ *|: )(kubectl .*)$`)
 
 // Commands returns the commands that a message advises, in order.
 func Commands(message string) (commands []string) {
+	// A policy's message is one line.
+	message = strings.NewReplacer("   kubectl ", "\n  kubectl ", "  # if the hub is down: ", "\n  ").Replace(message)
 	for _, match := range advised.FindAllStringSubmatch(message, -1) {
 		command, _, _ := strings.Cut(match[1], "  # ")
 		commands = append(commands, command)

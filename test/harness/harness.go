@@ -191,9 +191,9 @@ func (e Env) StopManager() (restart func()) {
 	return restart
 }
 
-// BeRefused matches a 403 from the webhook whose message holds all the given parts.
+// BeRefused matches a 403 from the webhook or a policy whose message holds all the given parts.
 func BeRefused(parts ...string) types.GomegaMatcher {
-	matchers := []types.GomegaMatcher{MatchError(apierrors.IsForbidden, "a 403"), Mention("denied the request"), Not(Mention("immutable"))}
+	matchers := []types.GomegaMatcher{MatchError(apierrors.IsForbidden, "a 403"), MatchError(MatchRegexp("denied (the )?request")), Not(Mention("immutable"))}
 	return And(append(matchers, Mention(parts...))...)
 }
 

@@ -183,6 +183,7 @@ func (s *Sandbox) Register(ctx context.Context, name string, kubeconfig []byte) 
 	mc := &v1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_, err = controllerutil.CreateOrPatch(ctx, s.Hub, mc, func() error {
 		mc.Spec.KubeconfigSecretRef = &v1.SecretKeyRef{Name: name, Key: "kubeconfig"}
+		mc.Spec.Enforcement = s.Enforcement
 		return nil
 	})
 	return err

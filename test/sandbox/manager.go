@@ -34,8 +34,12 @@ func (s *Sandbox) NewManager(ctx context.Context, name, hubWebhook, memberWebhoo
 		return nil, err
 	}
 	m := &Manager{HubWebhook: hubWebhook, MemberWebhook: memberWebhook, Metrics: FreeAddress(), Health: FreeAddress()}
+	var url []string
+	if s.Enforcement != v1.EnforcementPolicy {
+		url = []string{"--member-webhook-url=https://" + s.MemberWebhook}
+	}
 	m.Process = newProcess(s.Dir, name, filepath.Join(s.Bin, "driftguard"), slices.Concat(
-		[]string{"--member-webhook-url=https://" + s.MemberWebhook},
+		url,
 		pod.Containers[0].Args,
 		[]string{
 			"--kubeconfig=" + kubeconfig, "--cert-dir=" + s.CertDir, fmt.Sprint("--webhook-service-port=", port(s.HubWebhook)),

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	v1 "driftguard.io/driftguard/api/v1"
 )
 
 // Options say where things are. All paths are absolute.
@@ -26,6 +28,8 @@ type Options struct {
 	Bin string
 	// NoNodes leaves out the stand-in for the nodes.
 	NoNodes bool
+	// Enforcement is that of the members that are registered from now on. With Policy the manager gets no member URL.
+	Enforcement v1.Enforcement
 }
 
 // Sandbox is a hub and the members east and west.
@@ -93,14 +97,14 @@ func (s *Sandbox) AddClusters(ctx context.Context, names ...string) ([]*Cluster,
 	return s.clusters[first:], errors.Join(group.Wait(), clientcmd.WriteToFile(*config, s.Kubeconfig))
 }
 
-// Up installs driftguard, pairs east with west, and returns when both are Enforcing.
-func (s *Sandbox) Up(ctx context.Context) error {
+// Up installs driftguard, pairs east with west, and returns when both are Enforcing. extra are the manager's arguments.
+func (s *Sandbox) Up(ctx context.Context, extra ...string) error {
 	return Steps(
 		func() error { return s.Install(ctx, "config/default") },
 		func() error { return s.Join(ctx, s.East, s.East.Config.Host) },
 		func() error { return s.Join(ctx, s.West, s.West.Config.Host) },
 		func() error { return s.Pair(ctx, "east", "west") },
-		func() error { return s.StartManager(ctx) },
+		func() error { return s.StartManager(ctx, extra...) },
 		func() error { return s.AwaitEnforcing(ctx, "east", "west") },
 	)
 }

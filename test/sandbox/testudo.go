@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	v1 "driftguard.io/driftguard/api/v1"
 )
 
 // testudoCRD has Testudo's names and status subresource, and no schema. test/internal/operator stands in for its controllers.
@@ -43,8 +45,8 @@ func (s *Sandbox) UpBesideTestudo(ctx context.Context, extra ...string) error {
 		if err != nil {
 			return err
 		}
-		manifests += fmt.Sprintf("---\n{apiVersion: testudo.softcdata.com/v1, kind: Cluster, metadata: {name: %s}, spec: {kubeConfig: %s}}\n",
-			c.Name, base64.StdEncoding.EncodeToString(c.Kubeconfig(c.Config.Host, token)))
+		manifests += fmt.Sprintf("---\n{apiVersion: testudo.softcdata.com/v1, kind: Cluster, metadata: {name: %s, annotations: {%s: %q}}, spec: {kubeConfig: %s}}\n",
+			c.Name, v1.AnnotationEnforcement, s.Enforcement, base64.StdEncoding.EncodeToString(c.Kubeconfig(c.Config.Host, token)))
 	}
 	manifests += "---\n{apiVersion: testudo.softcdata.com/v1, kind: DisasterConfig, metadata: {name: east-west}, spec: {sourceCluster: east, targetCluster: west}}\n"
 

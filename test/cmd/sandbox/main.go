@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"driftguard.io/driftguard/internal/member"
 	"driftguard.io/driftguard/test/internal/operator"
 	"driftguard.io/driftguard/test/sandbox"
 )
@@ -82,8 +83,12 @@ func supervise(dir string) error {
 	if err == nil {
 		err = sandbox.Steps(
 			func() error { return lock(dir) },
-			func() (err error) {
-				s, err = sandbox.New(ctx, sandbox.Options{Root: root, Dir: dir, Assets: os.Getenv("KUBEBUILDER_ASSETS")})
+			func() error {
+				enforcement, err := member.ParseEnforcement(os.Getenv("ENFORCEMENT"))
+				if err != nil {
+					return fmt.Errorf("ENFORCEMENT: %w", err)
+				}
+				s, err = sandbox.New(ctx, sandbox.Options{Root: root, Dir: dir, Assets: os.Getenv("KUBEBUILDER_ASSETS"), Enforcement: enforcement})
 				return err
 			},
 			func() error {

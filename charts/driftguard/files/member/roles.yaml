@@ -22,6 +22,11 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [driftguard]
     verbs: [create, delete, get, list, patch, update, watch]
+  # For enforcement: Policy.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [driftguard, driftguard-warnings]
+    verbs: [create, delete, get, list, patch, update, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,0 +1,156 @@
+package enforce
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/intercept"
+	"driftguard.io/driftguard/internal/member"
+)
+
+// overlap is how long a member keeps both forms when it changes over. A probe reaches only one of its API servers.
+const overlap = 2 * time.Second
+
+var (
+	// probing is brief, so that a newer lock is written without waiting for an older one to load.
+	probing = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: 6}
+	// patience is how long probes may fail. One lost call is no outage, and an API server loads policies once a second, and large ones slowly.
+	patience = map[v1.Enforcement]time.Duration{v1.EnforcementWebhook: time.Second, v1.EnforcementPolicy: 10 * time.Second}
+)
+
+// rollout is how far one connection has got in having its member enforce. Only that member's reconcile touches it.
+type rollout struct {
+	member *member.Member
+	// written ends with the revision that is stored. Any of them may be the one that is loaded.
+	written []written
+	// firstWrite is when this form went in. doubted is when probes began to fail, and zero while they pass.
+	firstWrite, doubted time.Time
+	// alone is set once the other form is known to be gone.
+	alone bool
+
+	excluded     exclusions
+	lastExcluded time.Time
+}
+
+type written struct {
+	revision string
+	stamps   stamps
+}
+
+// tolerates has terms that exclude a protected namespace removed once. If they come back, removing them again would only start a fight.
+func (r *rollout) tolerates(excluded exclusions) bool {
+	if len(excluded) == 0 {
+		return true
+	}
+	cameBack := time.Since(r.lastExcluded) < insistWindow
+	r.lastExcluded = time.Now()
+	return cameBack
+}
+
+// advance writes and probes once. It returns nil while it is too early to tell, and settled once the last write is proven or given up on.
+func (e *Enforcer) advance(ctx context.Context, r *rollout, in intercept.Member, now stamps) (_ *proof, settled bool) {
+	m := r.member
+	// A stalled watch does not keep a lock from being installed or lifted.
+	if fault := m.Health().Fault; fault != nil && fault.Reason != v1.ReasonWatchStalled {
+		return &proof{result: NotEnforcing(v1.ReasonNotConnected, "%s", fault.Message)}, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	if err := e.write(ctx, r, in, now); err != nil {
+		return &proof{result: classifyInstall(m, err)}, true
+	}
+
+	loaded, failure := e.awaitLoaded(ctx, r)
+	switch {
+	case loaded == nil && time.Since(r.doubted) < patience[m.Enforcement]:
+		return nil, false
+	case loaded == nil:
+		return &proof{result: failure, excluded: r.excluded}, true
+	case !r.alone && time.Since(r.firstWrite) < overlap:
+		return nil, false
+	case !r.alone:
+		if err := remove(ctx, m.Client, otherThan(m.Enforcement)); err != nil {
+			return &proof{result: callFailed(err)}, true
+		}
+		r.alone = true
+	}
+	return &proof{result: enforcing(proven[m.Enforcement]), form: m.Enforcement, stamps: loaded.stamps, excluded: r.excluded}, len(r.written) == 1
+}
+
+func (e *Enforcer) write(ctx context.Context, r *rollout, in intercept.Member, now stamps) error {
+	if !r.alone {
+		if err := e.keepFormer(ctx, r, in); err != nil {
+			return err
+		}
+	}
+	revision, err := e.install(ctx, r, r.member.Enforcement, in)
+	if err != nil {
+		return err
+	}
+	if r.firstWrite.IsZero() {
+		r.firstWrite = time.Now()
+	}
+	r.written = append(slices.DeleteFunc(r.written, func(w written) bool { return w.revision == revision }), written{revision, now})
+	// A member that loads none of them must not cost memory without end.
+	r.written = r.written[max(0, len(r.written)-16):]
+	return nil
+}
+
+// keepFormer keeps the other form current for as long as the member has it. It is all that enforces until the new one is proven.
+func (e *Enforcer) keepFormer(ctx context.Context, r *rollout, in intercept.Member) error {
+	m, former := r.member, otherThan(r.member.Enforcement)
+	stored, err := find(ctx, m.Client, former)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	if r.alone = stored == nil; r.alone {
+		return nil
+	}
+	if err := e.checkTwin(ctx, m, stored); err != nil {
+		return err
+	}
+	if _, err := e.install(ctx, r, former, in); err != nil {
+		log.FromContext(ctx).V(1).Info("the former "+NameOf(former)+" is not updated", "cluster", m.Name, "cause", e.Pool.Redact(err.Error()))
+	}
+	return nil
+}
+
+func (e *Enforcer) install(ctx context.Context, r *rollout, form v1.Enforcement, in intercept.Member) (revision string, _ error) {
+	if form == v1.EnforcementPolicy {
+		r.excluded = nil
+		return e.installPolicies(ctx, r.member, in)
+	}
+	return e.installWebhooks(ctx, r, in)
+}
+
+// awaitLoaded probes for the last write. It returns the newest that the member was seen to enforce, and forgets those before it.
+func (e *Enforcer) awaitLoaded(ctx context.Context, r *rollout) (loaded *written, failure metav1.Condition) {
+	began, last := time.Now(), len(r.written)-1
+	at := -1
+	failure = callFailed(context.DeadlineExceeded)
+	_ = wait.ExponentialBackoffWithContext(ctx, probing, func(ctx context.Context) (bool, error) {
+		revision, otherwise := e.probe(ctx, r.member)
+		if ctx.Err() == nil {
+			failure = otherwise
+		}
+		at = slices.IndexFunc(r.written, func(w written) bool { return w.revision == revision })
+		return at == last, nil
+	})
+
+	// A revision that was proven before shows no progress.
+	if at == last || at > 0 {
+		r.written, r.doubted = r.written[at:], time.Time{}
+		return &r.written[0], failure
+	}
+	if r.doubted.IsZero() {
+		r.doubted = began
+	}
+	return nil, failure
+}
