@@ -44,11 +44,11 @@ test-compat: build ## Check the Go API and stored objects against the last relea
 	test/compat/api.sh $(RELEASE)
 	$(ASSETS) go test -count=1 -timeout 10m ./test/compat
 
-test-faults: build ## Run every fault on the oldest and the newest Kubernetes; requests go to dist/
+test-faults: build ## Run every fault on the oldest and the newest Kubernetes, under both forms of enforcement; requests go to dist/
 	@mkdir -p $(DIST)
-	for version in $(OLDEST) $(KUBERNETES); do rm -f $(DIST)/faults-$$version.jsonl && \
-		KUBEBUILDER_ASSETS="$$(KUBEBUILDER_ASSETS= test/assets.sh $$version)" FAULTS=all FAULTS_RECORD=$(abspath $(DIST))/faults-$$version.jsonl \
-		go test -count=1 -timeout 30m ./test/faults -v -ginkgo.v || exit; done
+	for version in $(OLDEST) $(KUBERNETES); do for form in $(or $(ENFORCEMENT),Webhook Policy); do rm -f $(DIST)/faults-$$version-$$form.jsonl && \
+		KUBEBUILDER_ASSETS="$$(KUBEBUILDER_ASSETS= test/assets.sh $$version)" ENFORCEMENT=$$form FAULTS=all FAULTS_RECORD=$(abspath $(DIST))/faults-$$version-$$form.jsonl \
+		go test -count=1 -timeout 30m ./test/faults -v -ginkgo.v || exit; done; done
 
 test-neighbours: build ## Run beside the real Argo Rollouts and KEDA, which NEIGHBOUR_BIN holds
 	$(ASSETS) go test -count=1 -timeout 20m ./test/neighbours -v -ginkgo.v

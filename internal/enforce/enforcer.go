@@ -4,6 +4,7 @@ package enforce
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -138,6 +139,8 @@ func (e *Enforcer) Reconcile(ctx context.Context, name v1.ClusterName) (reconcil
 		return reconcile.Result{}, nil
 	case m.Trial:
 		return again(e.Source.Report(ctx, name, m.Health(), NotEnforcing(v1.ReasonNotEnforcing, "this member only tries credentials out")))
+	case m.Enforcement == v1.EnforcementPolicy && e.awaitsVerdict(name):
+		return reconcile.Result{RequeueAfter: snapshotDelay}, nil
 	}
 	if err := e.Source.Retain(ctx, name); err != nil {
 		return again(err)
@@ -164,6 +167,14 @@ func (e *Enforcer) Reconcile(ctx context.Context, name v1.ClusterName) (reconcil
 		next = min(next, max(time.Until(expires), time.Millisecond))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
+}
+
+// awaitsVerdict reports whether an instance with no verdict is about to get one. The member's policy may be all that is left of its lock.
+func (e *Enforcer) awaitsVerdict(name v1.ClusterName) bool {
+	return slices.ContainsFunc(e.Fleet.On(name), func(entry *fleet.Entry) bool {
+		i := entry.Instance
+		return i.FSMState == v1.StatePending && !i.Invalid() && e.Pool.Connecting(i.Clusters()...)
+	})
 }
 
 func (e *Enforcer) gather(m *member.Member, now time.Time) (intercept.Member, stamps) {

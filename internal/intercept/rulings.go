@@ -79,6 +79,10 @@ func Rule(m Member) []Rulings {
 
 func (i Instance) rule(cluster v1.ClusterName) Rulings {
 	samples := i.Sample()
+	if i.Rules.FSMState == v1.StatePending && !i.Rules.Locked() {
+		// A hub that was restored without status must not lift a lock for the moment until it has judged again.
+		i.Rules = i.Rules.Observe(samples)
+	}
 	sample := samples.Of(cluster)
 	r := Rulings{Instance: i.Rules, Scope: i.Scope, Usual: map[*workload.Kind]Table{}, Special: map[v1.WorkloadRef]Table{}, DeletesClaims: sample.DeletesClaims}
 	tabulate := func(kind *workload.Kind, ref, owner v1.WorkloadRef) Table {

@@ -1,12 +1,10 @@
 package bench
 
 import (
-	"context"
 	"fmt"
-	"net"
-	"os"
-	"os/exec"
-	"strconv"
+	"math/rand/v2"
+	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,50 +12,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	v1 "driftguard.io/driftguard/api/v1"
+	"driftguard.io/driftguard/internal/enforce"
 	. "driftguard.io/driftguard/test/harness"
-	"driftguard.io/driftguard/test/sandbox"
 )
 
-const emptyWebhookVariable = "BENCH_EMPTY_WEBHOOK"
+// memberUser is exempt, so it can start a drift in Strict mode.
+const memberUser = "system:serviceaccount:disaster-system:driftguard-member"
 
-// serveEmptyWebhook is the baseline: the same server library, in a process of its own, admitting everything.
-func serveEmptyWebhook() error {
-	host, port, _ := net.SplitHostPort(os.Getenv(emptyWebhookVariable))
-	number, _ := strconv.Atoi(port)
-	server := webhook.NewServer(webhook.Options{Host: host, Port: number, CertDir: os.Getenv("BENCH_CERTS")})
-	server.Register("/", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
-		return admission.Allowed("")
-	})})
-	return server.Start(ctx)
-}
-
-// installEmptyWebhook copies driftguard's entry, match conditions and all, for another namespace.
-func installEmptyWebhook(app *App) {
-	address := sandbox.FreeAddress()
-	server := exec.Command(os.Args[0], "-test.run=TestBench")
-	server.Env = append(os.Environ(), emptyWebhookVariable+"="+address, "BENCH_CERTS="+env.CertDir)
-	Expect(server.Start()).To(Succeed())
-	DeferCleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
-
+// installIdleWebhook gives a namespace a webhook that is never called. It shows what an API server spends before any match condition runs.
+func installIdleWebhook(app *App) {
 	var ours admissionregistrationv1.ValidatingWebhookConfiguration
 	Expect(env.East.Get(ctx, client.ObjectKey{Name: "driftguard"}, &ours)).To(Succeed())
 	hook := ours.Webhooks[0]
-	hook.Name, hook.ClientConfig.URL, hook.NamespaceSelector.MatchExpressions[0].Values = "empty.example.com", new("https://"+address), []string{app.Name}
-	empty := &admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "empty"}, Webhooks: []admissionregistrationv1.ValidatingWebhook{hook}}
-	Expect(env.East.Create(ctx, empty)).To(Succeed())
-	DeferCleanup(func() error { return env.East.Delete(ctx, empty) })
-	Eventually(func() float64 {
-		Expect(app.Scale(env.East, 9, client.DryRunAll)).To(Succeed())
-		return Sum(ServerMetrics(env.East), "apiserver_admission_webhook_request_total", "name="+hook.Name, "code=200")
-	}).Should(BeNumerically(">", 0))
+	hook.Name, hook.NamespaceSelector.MatchExpressions[0].Values = "idle.example.com", []string{app.Name}
+	hook.MatchConditions = []admissionregistrationv1.MatchCondition{{Name: "never", Expression: "false"}}
+	idle := &admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "idle"}, Webhooks: []admissionregistrationv1.ValidatingWebhook{hook}}
+	Expect(env.East.Create(ctx, idle)).To(Succeed())
+	DeferCleanup(func() error { return env.East.Delete(ctx, idle) })
 }
 
 // alternate times two applications in turns of a block each, so that both meet the same machine.
-func alternate(a, b *App, write func(app *App, n int) error) (ofA, ofB timings) {
-	const blocks, size = 20, 100
+func alternate(a, b *App, blocks int, write func(app *App, n int) error) (ofA, ofB timings) {
+	const size = 100
 	for block := range blocks {
 		for app, into := range map[*App]*timings{a: &ofA, b: &ofB} {
 			for n := range size {
@@ -69,20 +47,56 @@ func alternate(a, b *App, write func(app *App, n int) error) (ofA, ofB timings) 
 }
 
 func measureAdmission() {
-	guarded, empty, bare := shops[0], newShop("empty"), newShop("bare")
-	installEmptyWebhook(empty)
-
-	ours, theirs := alternate(guarded, empty, func(app *App, n int) error { return app.Scale(env.East, int32(4+n%5)) })
-	compare("scale write against an empty webhook, median", ours.percentile(50), theirs.percentile(50), 1.05)
-	compare("the same, p99", ours.percentile(99), theirs.percentile(99), 1.25)
+	guarded, idle, bare := shops[0], newShop("idle"), newShop("bare")
+	installIdleWebhook(idle)
 
 	calls := func() float64 {
-		return Sum(ServerMetrics(env.East), "apiserver_admission_webhook_request_total", "name=workloads.driftguard.io")
+		return Sum(ManagerMetrics(env.Manager), "controller_runtime_webhook_requests_total", "webhook="+enforce.WorkloadsRoute)
 	}
 	before := calls()
-	ours, theirs = alternate(guarded, bare, func(app *App, n int) error {
+	ours, theirs := alternate(guarded, bare, 20, func(app *App, n int) error { return app.Scale(env.East, int32(4+n%5)) })
+	compare("routine scale against no guard, median", ours.percentile(50), theirs.percentile(50), 1.15)
+
+	annotate := func(app *App, n int) error {
 		return env.East.Patch(ctx, app.Workload("web", 0), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"n":"%d"}}}`, n)))
-	})
-	compare("other write against no webhook, median", ours.percentile(50), theirs.percentile(50), 1.2)
-	require("webhook calls for those", fmt.Sprint(calls()-before), "", "0", calls() == before)
+	}
+	ours, theirs = alternate(guarded, bare, 20, annotate)
+	compare("other write against no guard, median", ours.percentile(50), theirs.percentile(50), 1.05)
+	require("webhook calls for both", fmt.Sprint(calls()-before), "", "0", calls() == before)
+
+	ours, theirs = alternate(idle, bare, 20, annotate)
+	relate("the same under a webhook whose only match condition is false", ours.percentile(50), theirs.percentile(50))
+}
+
+// measurePolicy has the members enforce by policy, with every instance Strict. It returns the median of a refused scale.
+func measurePolicy() time.Duration {
+	setAll := func(form v1.Enforcement, mode v1.Mode) {
+		parallel(0, len(shops), func(n int) error { return shops[n].Edit(InMode(mode)) })
+		for _, name := range []string{"east", "west"} {
+			Must(env.Kubectl("", "patch", "membercluster", name, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"enforcement":%q}}`, form)))
+		}
+		Eventually(shops[0].Condition(v1.ConditionEnforcing), "5m").Should(Say(map[v1.Enforcement]string{
+			v1.EnforcementPolicy: "east enforces by policy and west", v1.EnforcementWebhook: "both members call",
+		}[form]))
+		awaitRest()
+	}
+	setAll(v1.EnforcementPolicy, v1.ModeStrict)
+	defer setAll(v1.EnforcementWebhook, v1.ModeEnforce)
+
+	var refusals, lags timings
+	for n := range 2000 {
+		var err error
+		refusals.time(func() { err = shops[n%len(shops)].Scale(env.West, 1) })
+		Expect(err).To(BeRefused("ValidatingAdmissionPolicy", "Strict"))
+	}
+	app := shops[0]
+	for range 9 {
+		Expect(app.Scale(Must(env.East.As(memberUser)), 0, client.FieldOwner(v1.FieldManager))).To(Succeed())
+		lags.time(func() { Eventually(func() error { return app.Scale(env.West, 1) }).Should(BeRefused("BothStandby")) })
+		Expect(app.Scale(Must(env.East.As(memberUser)), 3, client.FieldOwner(v1.FieldManager))).To(Succeed())
+		Eventually(func() error { return app.Scale(env.West, 1) }).Should(BeRefused("Strict mode"))
+		time.Sleep(rand.N(time.Second))
+	}
+	note(fmt.Sprintf("drifting write to a policy's lock, %d instances, median and longest", len(shops)), lags.percentile(50).Round(time.Millisecond).String(), slices.Max(lags).Round(time.Millisecond).String())
+	return refusals.percentile(50)
 }

@@ -40,7 +40,8 @@ var _ = It("measures", func() {
 	record.Annotations = map[string]string{v1.AnnotationAcceptedUID: "a record, for its status alone"}
 	bare.SubmitObject(record).Ends()
 	small, floor := measureDetection(bare, record)
-	compare("drifting write to Failed against its floor, median", small, floor, 3)
+	compare("drifting write to Failed against its floor, median", small, floor, 2)
+	refusedSmall := measurePolicy()
 	restartWith("--readiness-interval=0")
 	idleSmall, _ := measureIdle()
 	restartWith("--readiness-interval=5m")
@@ -69,14 +70,18 @@ var _ = It("measures", func() {
 	require("requests in 30 s idle, 1,000 against 10", fmt.Sprint(idle), fmt.Sprint(idleSmall), "the same, give or take 10%", idle <= idleSmall*1.1)
 	require("writes among them but the lease and probes", fmt.Sprint(writes), "", "0", writes == 0)
 	without := memory("VmRSS")
-	require("resident memory, 1,000 instances", fmt.Sprint(without, " MiB"), "", "100 MiB", without < 100)
+	note("resident memory, 1,000 instances, readiness checks off", fmt.Sprint(without, " MiB"), "")
 
 	restartWith("--readiness-interval=5m")
 	awaitRest()
 	note("requests for a start and a round of checks, an instance", fmt.Sprintf("%.1f", requestsSent()/1000), "")
-	note("resident memory after that round, against none", fmt.Sprint(memory("VmRSS"), " MiB"), fmt.Sprint(without, " MiB"))
+	resident := memory("VmRSS")
+	require("resident memory after that round", fmt.Sprint(resident, " MiB"), "", "64 MiB", resident <= 64)
+	note("of which the executable's own pages", fmt.Sprint(memory("RssFile"), " MiB"), "")
 	rechecked := measureRechecks()
 	require("instances checked again after one workload changed, of 1,000", fmt.Sprint(len(rechecked)), "", "1, its own", slices.Equal(rechecked, []string{shops[0].Name}))
+
+	compare("refused scale under Policy, 1,000 instances against 10", measurePolicy(), refusedSmall, 1.5)
 })
 
 // measureRechecks changes one workload, and returns the instances whose checks have run again.

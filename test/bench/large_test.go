@@ -1,8 +1,9 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
-	"time"
+	"os"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -13,26 +14,59 @@ import (
 )
 
 // This has a sandbox of its own, since a move needs the stand-in for the nodes.
-var _ = It("measures a failover of one large instance", func() {
+var _ = It("measures one large instance", func() {
 	env = Start(sandbox.Options{})
-	Expect(env.Up(ctx)).To(Succeed())
-	failOver := func(workloads int) time.Duration {
+	Expect(env.Up(ctx, "--pprof-bind-address="+os.Getenv("BENCH_PPROF"))).To(Succeed())
+	worker := func(n int) string { return fmt.Sprint("worker-", n) }
+	newApp := func(workloads int) *App {
 		app := env.NewApp(v1.KindDeployment)
 		parallel(1, workloads, func(n int) error {
-			name := fmt.Sprint("worker-", n)
-			return sandbox.Steps(
-				func() error { return env.East.Create(ctx, app.Workload(name, 1)) },
-				func() error { return env.West.Create(ctx, app.Workload(name, 0)) },
-			)
+			return errors.Join(env.East.Create(ctx, app.Workload(worker(n), 1)), env.West.Create(ctx, app.Workload(worker(n), 0)))
 		})
-		app.Protect().Settled()
-		start := time.Now()
-		op := app.Submit(v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipPreflight: true})
-		Eventually(op.Read, "4m", "250ms").Should(HaveField("Status.CompletionTime", Not(BeNil())))
-		took := time.Since(start)
-		op.Completes()
-		return took
+		return app
 	}
-	small := failOver(200)
-	compare("failover of one instance, 2,000 workloads against 200", failOver(2000), small, 15)
+	settle := func(app *App, workloads int) {
+		Eventually(func() bool {
+			return app.Get(env.East, worker(workloads-1)).Serving && app.Get(env.West, worker(workloads-1)).Serving
+		}, "5m").Should(BeTrue())
+		Eventually(func() float64 { return Sum(ManagerMetrics(env.Manager), "controller_runtime_active_workers") }, "5m", "200ms").MustPassRepeatedly(10).Should(BeZero())
+	}
+	small, large, bare := newApp(10), newApp(2000), newApp(2000)
+	settle(bare, 2000)
+	small.Protect()
+	large.Create()
+	settle(large, 2000)
+
+	By("a failover")
+	var ours, theirs timings
+	theirs.time(func() {
+		for replicas, c := range []*sandbox.Cluster{env.East, env.West} {
+			parallel(1, 2000, func(n int) error {
+				_, err := bare.ScaleNamed(c, worker(n), int32(replicas))
+				return err
+			})
+		}
+	})
+	settle(bare, 2000)
+	ours.time(func() {
+		op := large.Submit(v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipPreflight: true})
+		// The instance's status is far smaller than the operation's.
+		Eventually(large.Status, "4m", "100ms").Should(HaveField("FSMState", v1.StateActive))
+		op.Completes()
+	})
+	compare("failover of 2,000 workloads against its scale writes sent bare", ours[0], theirs[0], 3)
+	small.Do(Op(v1.OperationFailover))
+	for _, app := range []*App{small, large} {
+		app.Do(Op(v1.OperationReprotect))
+	}
+	settle(large, 2000)
+
+	By("writes from and to zero")
+	for side, c := range map[string]*sandbox.Cluster{"primary": env.West, "secondary": env.East} {
+		ours, theirs := alternate(large, small, 5, func(app *App, n int) error {
+			_, err := app.ScaleNamed(c, worker(1), int32(n%2))
+			return err
+		})
+		compare("write from or to zero on the "+side+", 2,000 workloads against 10", ours.percentile(50), theirs.percentile(50), 1.5)
+	}
 })

@@ -26,9 +26,6 @@ var (
 )
 
 func TestBench(t *testing.T) {
-	if os.Getenv(emptyWebhookVariable) != "" {
-		t.Fatal(serveEmptyWebhook())
-	}
 	if os.Getenv("BENCH") == "" {
 		t.Skip("make bench runs this")
 	}
@@ -43,6 +40,11 @@ func TestBench(t *testing.T) {
 func compare(what string, measured, against time.Duration, target float64) {
 	ratio := float64(measured) / float64(against)
 	fmt.Fprintf(results, "%s\t%v\t%v\t%.2fx\t%.2fx\t%s\n", what, measured.Round(10*time.Microsecond), against.Round(10*time.Microsecond), ratio, target, judge(what, ratio <= target))
+}
+
+// relate prints a ratio that has no target.
+func relate(what string, measured, against time.Duration) {
+	fmt.Fprintf(results, "%s\t%v\t%v\t%.2fx\t\t\n", what, measured.Round(10*time.Microsecond), against.Round(10*time.Microsecond), float64(measured)/float64(against))
 }
 
 // note prints a figure that has no target.

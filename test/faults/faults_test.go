@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -35,6 +36,13 @@ func recovers() {
 	app.Await(v1.StateProtected, v1.ReasonExpectedRoleMatched)
 }
 
+func emptied() string {
+	if byPolicy {
+		return `{"spec":{"variables":null,"validations":[{"expression":"true"}]}}`
+	}
+	return `{"webhooks":[]}`
+}
+
 func cluster(name string) *sandbox.Cluster {
 	return map[string]*sandbox.Cluster{"hub": env.Hub, "east": env.East, "west": env.West}[name]
 }
@@ -52,14 +60,35 @@ var _ = Describe("The promises hold", func() {
 		Expect(l.where(func(r record) bool { return r.Verdict == closed || r.Verdict == unanswered })).To(BeEmpty())
 	})
 
+	It("with a lock that follows each drift within about a second", func() {
+		l, wake := startLoad(false), func(app *App) error { return app.Scale(env.West, 3, client.DryRunAll) }
+		var lags []time.Duration
+		for n := range 10 {
+			// An API server loads policies on a beat of one second, so each drift falls at another point of it.
+			time.Sleep(time.Duration(n) * 100 * time.Millisecond)
+			Expect(l.fresh.Scale(env.East, 0)).To(Succeed())
+			drifted := time.Now()
+			Eventually(wake, 3*time.Second).WithArguments(l.fresh).Should(BeRefused("BothStandby"))
+			lags = append(lags, time.Since(drifted).Round(10*time.Millisecond))
+			Expect(l.fresh.Scale(env.East, 3)).To(Succeed())
+			Eventually(wake).WithArguments(l.fresh).Should(Succeed())
+			Eventually(func() error { return l.fresh.Scale(env.East, 0, client.DryRunAll) }).Should(Succeed())
+		}
+		AddReportEntry("longest time to a refusal", slices.Max(lags))
+		l.check()
+	})
+
 	It("with the leader killed", func() {
 		l := startLoad(false)
 		leader().Kill()
 		l.awaitMore()
 		// The survivor refuses on a live read while nobody leads, and records the drift once it does.
 		Expect(l.fresh.Scale(env.East, 0)).To(Succeed())
-		Expect(l.fresh.Scale(env.West, 3)).To(BeRefused("BothStandby"))
+		if !byPolicy {
+			Expect(l.fresh.Scale(env.West, 3)).To(BeRefused("BothStandby"))
+		}
 		l.fresh.Await(v1.StateFailed, v1.ReasonBothStandby)
+		Eventually(func() error { return l.fresh.Scale(env.West, 3, client.DryRunAll) }).Should(BeRefused("BothStandby"))
 		recovers()
 		l.check()
 	})
@@ -120,6 +149,12 @@ var _ = Describe("The promises hold", func() {
 		l := startLoad(false)
 		damage(fromMembers)
 		DeferCleanup(fromMembers.mend)
+		if byPolicy {
+			recovers()
+			l.check()
+			Expect(l.where(func(r record) bool { return r.Verdict == closed })).To(BeEmpty())
+			return
+		}
 		Eventually(l.healthy.Condition(v1.ConditionEnforcing)).Should(And(HavePrefix("False/NoRoute"), Not(MatchRegexp(`[0-9a-f]{32}`))))
 		l.awaitMore()
 		fromMembers.mend()
@@ -169,14 +204,17 @@ var _ = Describe("The promises hold", func() {
 	})
 
 	DescribeTable("but for a moment, with a member's configuration", func(damage ...string) {
-		l, start := startLoad(false), time.Now()
-		Must(env.Kubectl("", append(damage, "--context", "east", "validatingwebhookconfiguration", "driftguard")...))
+		l, start, kind := startLoad(false), time.Now(), "validatingwebhookconfiguration"
+		if byPolicy {
+			kind = "validatingadmissionpolicy"
+		}
+		Must(env.Kubectl("", append(damage, "--context", "east", kind, "driftguard")...))
 		Eventually(func() (string, error) {
-			return env.Kubectl("", "--context", "east", "get", "validatingwebhookconfiguration", "driftguard", "-o", "yaml")
+			return env.Kubectl("", "--context", "east", "get", kind, "driftguard", "-o", "yaml")
 		}).Should(Say(l.locked.Name))
 		recovers()
 
-		// Nothing calls the webhook until the configuration is back. Those requests are counted apart.
+		// Nothing is judged until the configuration is back. Those requests are counted apart.
 		end := start.Add(3 * time.Second)
 		l.mu.Lock()
 		for n, r := range l.records {
@@ -187,7 +225,7 @@ var _ = Describe("The promises hold", func() {
 		l.mu.Unlock()
 		Eventually(time.Now).Should(BeTemporally(">", end))
 		l.check()
-	}, Entry("deleted", "delete"), Entry("edited", "patch", "--type=merge", "-p", `{"webhooks":[]}`))
+	}, Entry("deleted", "delete"), Entry("edited", "patch", "--type=merge", "-p", emptied()))
 
 	It("with the hub restored without status", func() {
 		l := startLoad(false)

@@ -22,7 +22,7 @@ import (
 const (
 	// maxRounds bounds a load that nobody stops.
 	maxRounds = 20_000
-	// minJudged is how many requests of a class the webhook itself must have refused for a run to count.
+	// minJudged is how many requests of a class driftguard itself must have refused for a run to count.
 	minJudged = 10
 )
 
@@ -30,7 +30,7 @@ type verdict string
 
 const (
 	admitted verdict = "admitted"
-	// refused is the webhook's answer, and closed the API server's when the webhook gave none.
+	// refused is the answer of the webhook or a policy, and closed the API server's when the webhook gave none.
 	refused verdict = "refused"
 	closed  verdict = "failed closed"
 	// unanswered is an error of the API server itself.
@@ -75,7 +75,7 @@ type load struct {
 func startLoad(withFreshDrifts bool) *load {
 	l := &load{drifting: withFreshDrifts, spec: CurrentSpecReport().FullText(), healthy: env.Protected(), locked: env.Protected().Drift(v1.ReasonRoleReversed), fresh: env.Protected()}
 	for _, c := range []client.Client{env.East, env.West} {
-		Eventually(func() error { return l.locked.Scale(c, 9, client.DryRunAll) }).Should(Mention(`webhook "locked.`))
+		Eventually(func() error { return l.locked.Scale(c, 9, client.DryRunAll) }).Should(MatchError(MatchRegexp(`webhook "locked\.|ValidatingAdmissionPolicy.*RoleReversed`)))
 	}
 	DeferCleanup(l.stop)
 	failover := Op(v1.OperationFailover)
@@ -98,7 +98,10 @@ func startLoad(withFreshDrifts bool) *load {
 	if withFreshDrifts {
 		l.stream(func(int) {
 			if l.send(driftWrite, "zero east", func() error { return l.fresh.Scale(env.East, 0) }) == admitted {
-				l.send(freshWrite, "raise west", func() error { return l.fresh.Scale(env.West, 3, client.DryRunAll) })
+				// A policy has no live read. A spec of its own times how soon it follows.
+				if !byPolicy {
+					l.send(freshWrite, "raise west", func() error { return l.fresh.Scale(env.West, 3, client.DryRunAll) })
+				}
 				l.send(freshWrite, "failover", func() error { return l.fresh.Try(failover) })
 			}
 			l.send(driftWrite, "raise east", func() error { return l.fresh.Scale(env.East, 3) })
@@ -122,7 +125,7 @@ func (l *load) send(c class, request string, do func() error) verdict {
 	r := record{Spec: l.spec, Class: c, Request: request, Start: time.Now(), Verdict: admitted}
 	if err := do(); err != nil {
 		switch r.Error = err.Error(); {
-		case strings.Contains(r.Error, "denied the request"):
+		case strings.Contains(r.Error, "denied the request"), strings.Contains(r.Error, "denied request"):
 			r.Verdict = refused
 		case strings.Contains(r.Error, "failed calling webhook"):
 			r.Verdict = closed

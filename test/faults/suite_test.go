@@ -1,5 +1,5 @@
 // Package faults holds the four promises against real processes and broken links.
-// Only the specs labelled quick run unless FAULTS=all, which make test-faults sets.
+// Only the specs labelled quick run unless FAULTS=all, which make test-faults sets. ENFORCEMENT=Policy runs them with that form.
 package faults
 
 import (
@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	v1 "driftguard.io/driftguard/api/v1"
 	. "driftguard.io/driftguard/test/harness"
 	"driftguard.io/driftguard/test/sandbox"
 )
@@ -23,6 +24,8 @@ import (
 var (
 	ctx = context.Background()
 	env Env
+
+	byPolicy = os.Getenv("ENFORCEMENT") == string(v1.EnforcementPolicy)
 
 	replicas []*sandbox.Manager
 	// toMember carries the manager's calls to a member, through its watchProxy. fromMembers carries the members' calls back.
@@ -39,7 +42,7 @@ func TestFaults(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
-	env = Start(sandbox.Options{NoNodes: true})
+	env = Start(sandbox.Options{NoNodes: true, Enforcement: v1.Enforcement(os.Getenv("ENFORCEMENT"))})
 	Expect(env.Install(ctx, "config/default")).To(Succeed())
 	for _, c := range []*sandbox.Cluster{env.East, env.West} {
 		proxy := newWatchProxy(c)
