@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -125,17 +126,28 @@ func Refs(workloads []v1.Workload) []v1.WorkloadRef {
 
 // Compare is the order in which workloads are listed everywhere.
 func Compare(a, b v1.WorkloadRef) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	// Large samples spend much of their time here, and cmp.Or would compare all three.
+	switch {
+	case a.Namespace != b.Namespace:
+		return strings.Compare(a.Namespace, b.Namespace)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	}
+	return cmp.Compare(a.Kind, b.Kind)
 }
 
 func (s Sample) summary() string {
-	all, running := Proper(s.Workloads), Proper(s.Running())
-	var desired int64
-	for _, w := range running {
-		desired += int64(w.Replicas)
+	var running, stopped, desired int64
+	for _, w := range s.Workloads {
+		switch {
+		case w.Trigger:
+		case w.Replicas > 0:
+			running, desired = running+1, desired+int64(w.Replicas)
+		default:
+			stopped++
+		}
 	}
-	return fmt.Sprintf("role=%s workloads=%d nonZeroWorkloads=%d zeroWorkloads=%d desiredReplicas=%d",
-		s.Role(), len(all), len(running), len(all)-len(running), desired)
+	return fmt.Sprintf("role=%s workloads=%d nonZeroWorkloads=%d zeroWorkloads=%d desiredReplicas=%d", s.Role(), running+stopped, running, stopped, desired)
 }
 
 // Samples holds a sample of each cluster. It knows no roles, so it stays valid when they swap.

@@ -82,6 +82,7 @@ func (c *census) owners() map[v1.WorkloadRef]v1.WorkloadRef {
 // fill adds the workloads to a sample.
 func (c *census) fill(sample *drift.Sample) {
 	sample.Owners = c.owners()
+	sample.Workloads, sample.UIDs = slices.Grow(sample.Workloads, len(c.rows)), slices.Grow(sample.UIDs, len(c.rows))
 	for _, r := range c.rows {
 		ref := r.id().WorkloadRef
 		_, owned := sample.Owners[ref]

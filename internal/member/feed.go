@@ -92,6 +92,7 @@ type feed struct {
 	table           *table
 	changed         func(namespace string, minor bool)
 	resourceVersion string
+	pacer           pacer
 }
 
 func (f *feed) load(ctx context.Context) error {
@@ -176,7 +177,7 @@ func (f *feed) consume(w watch.Interface) error {
 		}
 		r := f.trim(event.Object)
 		if changed, minor := f.table.apply(r, event.Type == watch.Deleted); changed {
-			f.changed(r.namespace, minor)
+			f.pacer.tell(r.namespace, minor, len(f.table.in(r.namespace)), f.changed)
 		}
 	}
 	return nil

@@ -38,7 +38,7 @@ func (m *Member) Parent(ctx context.Context, kind *workload.Kind, ref v1.Workloa
 func (m *Member) CachedParent(kind *workload.Kind, ref v1.WorkloadRef) *Parent {
 	t, _ := m.table(kind)
 	rows := t.in(ref.Namespace)
-	if at := slices.IndexFunc(rows, func(r row) bool { return r.name == ref.Name }); at >= 0 {
+	if at, found := slices.BinarySearchFunc(rows, ref.Name, byName); found {
 		return &Parent{rows[at].labels, rows[at].deletesClaims}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"unique"
 
@@ -129,7 +130,7 @@ func (l labelList) Get(key string) string {
 	return value
 }
 
-// table holds the rows of one resource by namespace. A namespace's slice is
+// table holds the rows of one resource by namespace, in the order of their names. A namespace's slice is
 // replaced and never changed, so readers need no lock once they have it.
 type table struct {
 	mu   sync.RWMutex
@@ -163,6 +164,7 @@ func (t *table) replace(rows []row) []string {
 		for n := range rows {
 			rows[n].namespace = namespace
 		}
+		slices.SortFunc(rows, func(a, b row) int { return byName(a, b.name) })
 		next[namespace] = slices.Clone(rows)
 	}
 	t.mu.Lock()
@@ -188,19 +190,22 @@ func (t *table) apply(r row, deleted bool) (changed, minor bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	rows := t.rows[r.namespace]
-	named := func(other row) bool { return other.name == r.name }
-	at := slices.IndexFunc(rows, named)
-	if at < 0 && deleted || at >= 0 && !deleted && rows[at].equal(r) {
+	at, found := slices.BinarySearchFunc(rows, r.name, byName)
+	if !found && deleted || found && !deleted && rows[at].equal(r) {
 		return false, false
 	}
-	minor = at >= 0 && !deleted && (rows[at].replicas > 0) == (r.replicas > 0) && rows[at].sameButForDetails(r)
-	rows = slices.DeleteFunc(slices.Clone(rows), named)
-	if !deleted {
-		rows = append(rows, r)
+	minor = found && !deleted && (rows[at].replicas > 0) == (r.replicas > 0) && rows[at].sameButForDetails(r)
+	before, with, after := rows[:at], []row{r}, rows[at:]
+	if found {
+		after = after[1:]
 	}
-	t.rows[r.namespace] = rows
-	if len(rows) == 0 {
+	if deleted {
+		with = nil
+	}
+	if t.rows[r.namespace] = slices.Concat(before, with, after); len(t.rows[r.namespace]) == 0 {
 		delete(t.rows, r.namespace)
 	}
 	return true, minor
 }
+
+func byName(r row, name string) int { return strings.Compare(r.name, name) }

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	parallelScales = 8
+	parallelScales = 16
 	// surveyTimeout bounds what a move's last word can add to it.
 	surveyTimeout = 15 * time.Second
 )

@@ -31,6 +31,8 @@ const (
 	// An instance's changes start rerunBurst runs promptly, and after those one for each rerunEvery, as under an autoscaler.
 	rerunBurst = 10
 	rerunEvery = 30 * time.Second
+	// restFactor keeps the runs of a large instance, with their dry runs of every workload, from following each other without a pause.
+	restFactor = 4
 )
 
 // Checker runs the checks on each instance when it changes and from time to time, and holds the last reports.
@@ -57,6 +59,8 @@ type run struct {
 	subject subject
 	inputs  inputs
 	due     time.Time
+	// rested is the earliest that a change may start the next run.
+	rested time.Time
 	// reruns paces the runs that changes start. One is already due if changed is set.
 	reruns  *rate.Limiter
 	changed bool
@@ -138,7 +142,7 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	// A drift refuses the failover anyway, and when a whole site drifts, the members are busy enough.
 	if last.inputs != seen && !last.changed && instance.Verdict(samples).Status != metav1.ConditionTrue {
 		last.changed = true
-		if due := time.Now().Add(max(settle, last.reruns.Reserve().Delay())); due.Before(last.due) {
+		if due := time.Now().Add(max(settle, last.reruns.Reserve().Delay(), time.Until(last.rested))); due.Before(last.due) {
 			last.due = due
 		}
 	}
@@ -153,6 +157,7 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 		last = run{
 			Summary: Summary{report.condition(), report.Checks, report.Worst(), began},
 			subject: now, inputs: seen, due: time.Now().Add(wait.Jitter(c.Interval*9/10, 0.2)), reruns: last.reruns,
+			rested: time.Now().Add(restFactor * time.Since(began)),
 		}
 		defer c.Changes.Publish(entry.Touch())
 	}

@@ -31,6 +31,9 @@ var _ = It("measures", func() {
 		},
 	)).To(Succeed())
 
+	Expect(env.AwaitEnforcing(ctx, "east", "west")).To(Succeed())
+	note("resident memory with no instance", fmt.Sprint(memory("VmRSS"), " MiB"), "")
+
 	By("10 instances")
 	grow(10)
 	measureAdmission()
@@ -78,6 +81,7 @@ var _ = It("measures", func() {
 	resident := memory("VmRSS")
 	require("resident memory after that round", fmt.Sprint(resident, " MiB"), "", "64 MiB", resident <= 64)
 	note("of which the executable's own pages", fmt.Sprint(memory("RssFile"), " MiB"), "")
+	note("and the heap's goal, which is twice what is live", fmt.Sprintf("%.0f MiB", Sum(ManagerMetrics(env.Manager), "go_memstats_next_gc_bytes")/(1<<20)), "")
 	rechecked := measureRechecks()
 	require("instances checked again after one workload changed, of 1,000", fmt.Sprint(len(rechecked)), "", "1, its own", slices.Equal(rechecked, []string{shops[0].Name}))
 

@@ -127,14 +127,14 @@ func (c *Cluster) StartControllers() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.startNodes(c.runPods)
+	c.startNodes(podResync, c.runPods)
 	p, err := c.StartComponent("kube-controller-manager", "--use-service-account-credentials",
 		"--service-account-private-key-file="+filepath.Join(c.dir, c.Name, "tls.key"), "--controller-start-interval=0",
 		"--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,horizontalpodautoscaling,garbagecollector,namespace,pvc-protection,serviceaccount-token")
 	return func() {
 		p.Kill()
 		_ = c.Delete(context.Background(), node)
-		c.startNodes(c.runWorkloads)
+		c.startNodes(workloadResync, c.runWorkloads)
 	}, err
 }
 

@@ -27,13 +27,15 @@ const (
 	termination = time.Second
 	nodeName    = "stand-in"
 	workers     = 4
+	// A pod follows its owner's annotation only at a resync. Workloads need one only after a failed write, and there can be thousands.
+	podResync, workloadResync = time.Second, 10 * time.Second
 )
 
 // startNodes replaces the stand-in for the nodes. A write that fails is made again at the next resync.
-func (c *Cluster) startNodes(register func(context.Context, informers.SharedInformerFactory)) {
+func (c *Cluster) startNodes(resync time.Duration, register func(context.Context, informers.SharedInformerFactory)) {
 	c.stopNodes()
 	ctx, cancel := context.WithCancel(context.Background())
-	factory := informers.NewSharedInformerFactory(c.Clientset, time.Second)
+	factory := informers.NewSharedInformerFactory(c.Clientset, resync)
 	register(ctx, factory)
 	factory.Start(ctx.Done())
 	c.stopNodes = cancel

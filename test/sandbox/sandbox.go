@@ -85,7 +85,7 @@ func (s *Sandbox) AddClusters(ctx context.Context, names ...string) ([]*Cluster,
 			}
 			err := c.StartAPIServer(ctx)
 			if err == nil && !s.NoNodes {
-				c.startNodes(c.runWorkloads)
+				c.startNodes(workloadResync, c.runWorkloads)
 			}
 			return err
 		})
