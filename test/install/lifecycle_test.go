@@ -42,6 +42,7 @@ func webhooksIn(c *sandbox.Cluster) []admissionregistrationv1.ValidatingWebhookC
 func expectUninstalled() {
 	GinkgoHelper()
 	Expect(webhooksIn(env.Hub)).To(BeEmpty())
+	Expect(env.Kubectl("", "get", "-o", "name", "validatingadmissionpolicies,validatingadmissionpolicybindings")).NotTo(Say("driftguard"))
 	Expect(env.Kubectl("", "get", "-A", "-o", "name", "deploy,svc,sa,pdb,roles,rolebindings,clusterroles,clusterrolebindings,certificates,issuers")).NotTo(Say("driftguard"))
 	var members v1.MemberClusterList
 	Expect(env.Hub.List(ctx, &members)).To(Succeed())
@@ -113,10 +114,11 @@ var _ = Describe("An installation", Ordered, func() {
 
 	It("renews the leaf and then the root with no failed call and no restart", renewsUnderWrites)
 
-	It("leaves no webhook after helm uninstall, and keeps the CRDs", func() {
+	It("leaves no webhook or policy after helm uninstall, and keeps the CRDs", func() {
+		plugin("join", "hub", "--local", "--enforcement", "Policy")
 		log := uninstallWith(env.Command(ctx, "helm", "uninstall", "driftguard", namespace))
 		for _, c := range []*sandbox.Cluster{env.Hub, env.East, env.West} {
-			Expect(log).To(Say(c.Name + ": the webhook configuration is removed"))
+			Expect(log).To(MatchRegexp(c.Name + ": the (webhook configuration|policy) is removed"))
 			Expect(webhooksIn(c)).To(BeEmpty())
 			Expect(env.Member(c.Name, v1.ConditionEnforcing)()).To(HavePrefix("False/Uninstalled"))
 		}

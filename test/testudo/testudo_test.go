@@ -128,6 +128,30 @@ var _ = Describe("A drift", func() {
 		run(s.operation("failover"), s.move(v1.StateFailingOver, v1.StateActive, env.East, env.West))
 	})
 
+	It("enforces by policy in a Cluster that asks for it, and does not stop Testudo there", func() {
+		s, west := newShop(), object(testudo.KindCluster, "west", "{}")
+		for stored := range written {
+			if stored.GetKind() == west.GetKind() && stored.GetName() == "west" {
+				west = stored
+			}
+		}
+		enforceBy := func(form string) {
+			Expect(update(env.Hub, west, `{"metadata":{"annotations":{%q:%q}}}`, v1.AnnotationEnforcement, form)).To(Succeed())
+			Eventually(func() (string, error) {
+				return env.Kubectl("", "--context", "west", "get", "validatingwebhookconfiguration,validatingadmissionpolicy", "driftguard", "--ignore-not-found", "-o", "name")
+			}).Should(MatchRegexp(`^validating\w*` + form + `\S*\n$`))
+		}
+		enforceBy("policy")
+		DeferCleanup(enforceBy, "webhook")
+
+		Expect(s.Scale(env.East, 0)).To(Succeed())
+		wake := func() error { return s.Scale(env.West, 3, client.DryRunAll) }
+		Eventually(wake).Should(BeRefused("ValidatingAdmissionPolicy", "BothStandby", "Take one of these ways out"))
+		env.StopManager()
+		Expect(wake()).To(BeRefused("BothStandby"))
+		run(s.operation("failover"), s.move(v1.StateFailingOver, v1.StateActive, env.East, env.West))
+	})
+
 	It("covers every namespace but the system's when the instance names none", func() {
 		app := env.NewApp(v1.KindDeployment)
 		for _, c := range []*sandbox.Cluster{env.East, env.West} {
