@@ -46,10 +46,10 @@ type entry struct {
 }
 
 // entries takes each write to at most one of them.
-func entries(what writes, relabels func(intercept.Level) string, operator string) []entry {
+func entries(what writes, operator string) []entry {
 	wakes, byOperator := what.before()+" == 0 && "+what.after()+" != 0", "false"
 	all := []entry{
-		{name: "primary-workloads", level: intercept.Routine, only: what.before() + " == 0 || " + what.after() + " == 0 || " + relabels(intercept.Routine)},
+		{name: "primary-workloads", level: intercept.Routine},
 		{name: "workloads", level: intercept.Open},
 		{name: "locked", level: intercept.Closed, closed: true},
 	}
@@ -82,8 +82,7 @@ func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]we
 	}
 	var hooks []webhook
 	guard := func(prefix string, what writes, levels intercept.Levels) {
-		relabelsAt := func(level intercept.Level) string { return relabels(levels[level]) }
-		for _, row := range entries(what, relabelsAt, p.Operator) {
+		for _, row := range entries(what, p.Operator) {
 			namespaces := namespacesOf(levels[row.level])
 			if len(namespaces.Values) == 0 {
 				continue
@@ -94,7 +93,11 @@ func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]we
 			}
 			hook.Rules = what.rules
 			hook.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{namespaces, notOverridden}}
-			hook.MatchConditions = slices.Concat(what.only, e.exempt(m).conditions(what, relabelsAt(row.level)))
+			conditions := e.exempt(m).conditions
+			if row.level == intercept.Routine {
+				conditions = e.exempt(m).crossings
+			}
+			hook.MatchConditions = slices.Concat(what.only, conditions(what, relabels(levels[row.level])))
 			if row.only != "" {
 				hook.MatchConditions = append(hook.MatchConditions, condition{Name: "for-this-entry", Expression: row.only})
 			}

@@ -98,15 +98,27 @@ func rule(group schema.GroupVersion, resources []string, operations ...admission
 // where it works with the webhook down. Each optional field is guarded, since an
 // expression that fails on an absent one admits in silence.
 func (x Exempt) conditions(w writes, relabels string) []condition {
-	return []condition{{
+	return append([]condition{{
 		Name:       "changes-count-or-scope",
 		Expression: fmt.Sprintf(`object == null || %s != %s || (oldObject != null && (%s))`, w.before(), w.after(), relabels),
 	}, {
-		Name:       "not-driftguard",
-		Expression: fmt.Sprintf(`!(%s && request.?options.?fieldManager.orValue("") == %q)`, isUser(x.Identity), v1.FieldManager),
-	}, {
 		Name:       "not-autoscaling",
 		Expression: fmt.Sprintf(`!(%s in %s && %s != 0 && %s != 0)`, user, celList(x.Autoscalers...), w.before(), w.after()),
+	}}, x.byIdentity()...)
+}
+
+// crossings are the conditions for a steady primary. They are few, as the first write after each update waits for them to compile.
+func (x Exempt) crossings(w writes, relabels string) []condition {
+	return append([]condition{{
+		Name:       "crosses-zero-or-scope",
+		Expression: fmt.Sprintf(`object == null || (%s == 0) != (%s == 0) || (oldObject != null && (%s))`, w.before(), w.after(), relabels),
+	}}, x.byIdentity()...)
+}
+
+func (x Exempt) byIdentity() []condition {
+	return []condition{{
+		Name:       "not-driftguard",
+		Expression: fmt.Sprintf(`!(%s && request.?options.?fieldManager.orValue("") == %q)`, isUser(x.Identity), v1.FieldManager),
 	}, {
 		Name:       "not-cleanup",
 		Expression: fmt.Sprintf(`!(object == null && %s in %s)`, user, celList(system+"generic-garbage-collector", system+"namespace-controller", sharedIdentity)),
