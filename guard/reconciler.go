@@ -80,6 +80,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{RequeueAfter: resample}, nil
 	}
 	instance := entry.Instance.Flag(r.specError(entry))
+	// Before the samples, so that a fence ends only on counts that were read after its member began to refuse.
+	instance.AssumePrimary = r.Enforcer.AssumingPrimary(entry)
 	operations, err := r.operations(ctx, di)
 	if err != nil {
 		return reconcile.Result{}, err

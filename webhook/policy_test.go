@@ -225,7 +225,7 @@ func resourceOf(kind *workload.Kind) string { return strings.ToLower(string(kind
 func (r request) admission() admission.Request {
 	kind := r.subject().kind
 	req := admissionv1.AdmissionRequest{
-		Operation: admissionv1.Update, Namespace: "shop", Name: r.subject().name, Kind: metav1.GroupVersionKind{Kind: string(kind.Name)},
+		Operation: admissionv1.Update, Namespace: "shop", Name: r.subject().name, Kind: metav1.GroupVersionKind{Version: kind.Resource.Version, Kind: string(kind.Name)},
 		Resource: metav1.GroupVersionResource{Group: kind.Resource.Group, Version: kind.Resource.Version, Resource: resourceOf(kind)},
 	}
 	req.UserInfo.Username = "somebody"

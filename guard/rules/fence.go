@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,11 @@ func (i Instance) FenceActs(samples drift.Samples) bool {
 	// A promotion is a later word than the fence, and is decided on first.
 	return fenced != "" && fenced != stays && !i.stands(samples.Of(fenced)) && i.checkRecord(samples).Answer != Reject &&
 		samples.Of(fenced).Live() && samples.Of(stays).InService()
+}
+
+// fencedMayWake keeps the fence on a member that would still let GitOps raise it again at once.
+func (i Instance) fencedMayWake() bool {
+	return i.FencedCluster != i.PrimaryCluster && slices.Contains(i.AssumePrimary, i.FencedCluster)
 }
 
 // settleFence handles a fence on the primary, which is left by a forced move that

@@ -31,6 +31,8 @@ type Instance struct {
 	Kinds workload.Set
 	// Pinned is set when the lock is not the rules' to lift, whatever the samples say.
 	Pinned bool
+	// AssumePrimary are the members that may be enforcing by policy as if they were the primary.
+	AssumePrimary []v1.ClusterName
 }
 
 // Of reads an instance for the rules, leaving its override and its WorkloadKinds aside.

@@ -44,6 +44,13 @@ func TestWhatIsKeptAsleep(t *testing.T) {
 	}
 }
 
+func TestAFenceOutlastsAPolicyThatWouldAdmitAWaking(t *testing.T) {
+	g, fenced := NewWithT(t), with(active, func(i *Instance) { i.FencedCluster = "west" })
+	g.Expect(fenced.Observe(world("3/0")).FencedCluster).To(BeEmpty())
+	fenced.AssumePrimary = []v1.ClusterName{"west"}
+	g.Expect(fenced.Observe(world("3/0")).FencedCluster).To(BeEquivalentTo("west"))
+}
+
 func remembering(samples drift.Samples, cluster v1.ClusterName, kept memory.Copy) drift.Samples {
 	sample := samples[cluster]
 	sample.Memory = &kept

@@ -56,7 +56,7 @@ func (i Instance) Observe(samples drift.Samples) Instance {
 		i.SecondaryHasRun = true
 	}
 	i = i.track(samples.Of(i.PrimaryCluster)).trackUnstarted(samples)
-	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && !fenced.Live() {
+	if fenced := samples.Of(i.FencedCluster); !i.Moving() && fenced.Err == nil && !fenced.Live() && !i.fencedMayWake() {
 		i.FencedCluster = ""
 	}
 

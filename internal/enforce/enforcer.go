@@ -118,8 +118,7 @@ func altersPlan(u fleet.Update, cluster v1.ClusterName) bool {
 		return true
 	}
 	before, after := stampOf(u.Old, time.Time{}), stampOf(u.New, time.Time{})
-	return !before.sameSpec(after) || !before.overrideEnd.Equal(after.overrideEnd) || before.move != after.move ||
-		intercept.LevelOf(u.Old.Instance, cluster) != intercept.LevelOf(u.New.Instance, cluster)
+	return !before.sameButForMove(after) || before.move != after.move || intercept.LevelOf(u.Old.Instance, cluster) != intercept.LevelOf(u.New.Instance, cluster)
 }
 
 func altersRulings(u fleet.Update) bool {

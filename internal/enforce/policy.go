@@ -106,7 +106,8 @@ func kindsOf(rulings []intercept.Rulings) (kinds []*workload.Kind) {
 func (p Policies) needsJudging(kind *workload.Kind) string {
 	object := fmt.Sprintf("request.resource.resource == %q", kind.Resource.Resource)
 	if kind.Spec != nil {
-		object = fmt.Sprintf("request.kind.kind == %q && request.resource.version == %q", kind.Name, kind.Resource.Version)
+		// In a match condition, only the kind has the version that the object was converted to.
+		object = fmt.Sprintf("request.kind.kind == %q && request.kind.version == %q", kind.Name, kind.Resource.Version)
 	}
 	terms := []string{
 		fmt.Sprintf(`request.resource.?group.orValue("") == %q`, kind.Resource.Group),

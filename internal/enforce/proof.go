@@ -45,8 +45,9 @@ func isTrue(c metav1.Condition) bool { return c.Status == metav1.ConditionTrue }
 
 // stamp is what somebody may be waiting for a member to enforce of an instance.
 type stamp struct {
-	scope drift.Scope
-	mode  v1.Mode
+	scope   drift.Scope
+	mode    v1.Mode
+	primary v1.ClusterName
 	// overrideEnd is zero unless an override stands.
 	overrideEnd time.Time
 	// move is the operation that owns the counts, if one does.
@@ -56,7 +57,7 @@ type stamp struct {
 type stamps map[types.NamespacedName]stamp
 
 func stampOf(entry *fleet.Entry, now time.Time) stamp {
-	s := stamp{scope: entry.Scope, mode: entry.Instance.Mode}
+	s := stamp{scope: entry.Scope, mode: entry.Instance.Mode, primary: entry.Instance.PrimaryCluster}
 	if now.Before(entry.OverrideEnd) {
 		s.overrideEnd = entry.OverrideEnd
 	}
@@ -68,6 +69,10 @@ func stampOf(entry *fleet.Entry, now time.Time) stamp {
 
 func (s stamp) sameSpec(other stamp) bool {
 	return s.scope.Selector != nil && other.scope.Selector != nil && s.mode == other.mode && s.scope.Equal(other.scope)
+}
+
+func (s stamp) sameButForMove(other stamp) bool {
+	return s.sameSpec(other) && s.primary == other.primary && s.overrideEnd.Equal(other.overrideEnd)
 }
 
 // proof is the result of a member's last probe, and what it speaks for.
@@ -107,7 +112,7 @@ func (e *Enforcer) record(name v1.ClusterName, next proof) {
 		return
 	}
 	for key, now := range next.stamps {
-		if was, entry := last.stamps[key], e.Fleet.Get(key); entry != nil && (!was.sameSpec(now) || !was.overrideEnd.Equal(now.overrideEnd)) {
+		if was, entry := last.stamps[key], e.Fleet.Get(key); entry != nil && !was.sameButForMove(now) {
 			e.Changes.Publish(entry.Touch())
 		}
 	}
@@ -177,15 +182,27 @@ func (e *Enforcer) Condition(entry *fleet.Entry) (metav1.Condition, bool) {
 	return enforcing(message), true
 }
 
+// lags reports whether a member is on its way to enforcing something of an instance. One that is known not to enforce is not.
+func (e *Enforcer) lags(name v1.ClusterName, instance types.NamespacedName, has func(stamp) bool) bool {
+	p, known := e.proofOf(name)
+	// One that has only just come back is yet to be probed.
+	unprobed := !known || p.result.Reason == string(v1.ReasonNotConnected)
+	return unprobed || isTrue(p.result) && !has(p.stamps[instance])
+}
+
+// AssumingPrimary returns the members of an instance whose policies have not been seen to treat them as its secondary.
+func (e *Enforcer) AssumingPrimary(entry *fleet.Entry) []v1.ClusterName {
+	return slices.DeleteFunc(entry.Instance.Clusters(), func(name v1.ClusterName) bool {
+		return !e.hasPolicies(name) || !e.lags(name, entry.Key(), func(s stamp) bool { return s.primary != "" && s.primary != name })
+	})
+}
+
 // AwaitMove returns once the clusters enforce that an instance's move is running or has ended, or when ctx ends.
 // It waits for no member that is lost, or that is known not to enforce.
 func (e *Enforcer) AwaitMove(ctx context.Context, instance types.NamespacedName, move types.UID, running bool, clusters []v1.ClusterName) error {
 	behind := func(name v1.ClusterName) bool {
 		m := e.Pool.Get(name)
-		p, known := e.proofOf(name)
-		// One that has only just come back is yet to be probed.
-		unprobed := !known || p.result.Reason == string(v1.ReasonNotConnected)
-		return m != nil && !m.Health().Lost() && (unprobed || isTrue(p.result) && (p.stamps[instance].move == move) != running)
+		return m != nil && !m.Health().Lost() && e.lags(name, instance, func(s stamp) bool { return (s.move == move) == running })
 	}
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		return !slices.ContainsFunc(clusters, behind), nil

@@ -99,6 +99,8 @@ var cases = []struct {
 	{"kinds", secondary, create(cronJob, 1), refused("running", "create it with spec.suspend: true")},
 	{"kinds", secondary, scaleOf(queue, "jobs", 2), refused("scaling Queue", "from 0 to 2")},
 	{"kinds", secondary, patch(queue, "jobs", `{"spec":{"size":null}}`), refused("from 0 to 1")},
+	{"kinds", secondary, patch(queueV2, "jobs", `{"spec":{"size":3}}`), refused("from 0 to 3")},
+	{"kinds", secondary, scaleOf(queueV2, "jobs", 2), refused("from 0 to 2")},
 	{"kinds", secondary, scale("owned", 1), refused("starts a workload")},
 }
 

@@ -82,6 +82,23 @@ var _ = Describe("With policies", func() {
 		Expect(env.Manager.Log()).NotTo(MatchRegexp(`not seen to enforce.*` + app.Name + `-failover`))
 	})
 
+	It("the fence on an old primary that returns outlasts its old policy", func() {
+		app := env.Protected().AwaitRemembered(3)
+		env.Enforcement = v1.EnforcementPolicy
+		DeferCleanup(func() { env.Enforcement = "" })
+		env.Cut(env.East)
+		app.Do(Forced(Op(v1.OperationFailover)))
+
+		Expect(env.Join(ctx, env.East, env.East.Config.Host)).To(Succeed())
+		// As GitOps heals it. The old policy admits that.
+		Eventually(func() v1.ClusterName {
+			_ = app.Scale(env.East, 3)
+			return app.Status().FencedCluster
+		}, time.Minute, 200*time.Millisecond).Should(BeEmpty())
+		Expect(app.Scale(env.East, 3)).To(BeRefused("has failed over"))
+		Expect(app.Counts()).To(Equal("0/3"))
+	})
+
 	It("they are put back after an edit or a deletion", func() {
 		app := env.Protected(InMode(v1.ModeStrict))
 		state := func() (string, error) {

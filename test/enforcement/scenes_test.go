@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -34,6 +35,7 @@ var (
 	statefulSet = Manifest{Text: `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: NAME, labels: {tier: front}},
   spec: {replicas: VALUE, serviceName: NAME, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, ` + pods + `}}`}
 	queue   = Manifest{Text: `{apiVersion: example.com/v1, kind: Queue, metadata: {name: NAME, labels: {tier: front}}, spec: {size: VALUE}}`}
+	queueV2 = Manifest{Text: strings.Replace(queue.Text, "/v1", "/v2", 1)}
 	cronJob = Manifest{Running: "false", Stopped: "true", Text: `{apiVersion: batch/v1, kind: CronJob, metadata: {name: NAME, labels: {tier: front}},
   spec: {suspend: VALUE, schedule: "0 0 29 2 *", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "shop:1"}]}}}}}}`}
 )
@@ -42,10 +44,11 @@ func describeQueue() {
 	for _, c := range []*sandbox.Cluster{env.East, env.West} {
 		Expect(c.ApplyYAML(ctx, `---
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.example.com},
-  spec: {group: example.com, scope: Namespaced, names: {plural: queues, kind: Queue}, versions: [{name: v1, served: true, storage: true,
-    subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
+  spec: {group: example.com, scope: Namespaced, names: {plural: queues, kind: Queue}, versions: [
+    {name: v1, served: true, storage: true, subresources: %[1]s, schema: %[2]s}, {name: v2, served: true, storage: false, subresources: %[1]s, schema: %[2]s}]}}
 ---
-{apiVersion: example.com/v1, kind: Queue, metadata: {name: served, namespace: default}}`)).To(Succeed())
+{apiVersion: example.com/v1, kind: Queue, metadata: {name: served, namespace: default}}`,
+			"{scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}", "{openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}")).To(Succeed())
 	}
 	Expect(env.Hub.ApplyYAML(ctx, `---
 {apiVersion: driftguard.io/v1, kind: WorkloadKind, metadata: {name: queue}, spec: {group: example.com, version: v1, kind: Queue, field: [spec, size]}}`)).To(Succeed())
