@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -21,7 +22,8 @@ const (
 var programs = map[string]cel.Program{}
 
 var celEnv = sync.OnceValue(func() *cel.Env {
-	env, err := cel.NewEnv(cel.OptionalTypes(), cel.HomogeneousAggregateLiterals(), cel.CrossTypeNumericComparisons(true), ext.Strings(ext.StringsVersion(2)))
+	env, err := cel.NewEnv(cel.OptionalTypes(), cel.HomogeneousAggregateLiterals(), cel.CrossTypeNumericComparisons(true), ext.Strings(ext.StringsVersion(2)),
+		cel.Variable("request", cel.DynType), cel.Variable("object", cel.DynType), cel.Variable("oldObject", cel.DynType))
 	if err != nil {
 		panic(err)
 	}
@@ -30,8 +32,7 @@ var celEnv = sync.OnceValue(func() *cel.Env {
 
 func evaluate(expression string, input map[string]any) ref.Val {
 	if programs[expression] == nil {
-		// The expression stays unchecked, so that variables.NAME is looked up whole, and only when it is needed.
-		ast, issues := celEnv().Parse(expression)
+		ast, issues := celEnv().Compile(expression)
 		if issues.Err() != nil {
 			return types.WrapErr(issues.Err())
 		}
@@ -50,23 +51,24 @@ func evaluate(expression string, input map[string]any) ref.Val {
 
 // failure returns the message with which a policy fails a request, or nothing if it passes.
 func failure(spec admissionregistrationv1.ValidatingAdmissionPolicySpec, input map[string]any) (string, error) {
-	for _, v := range spec.Variables {
-		input["variables."+v.Name] = sync.OnceValue(func() ref.Val { return evaluate(v.Expression, input) })
+	if len(spec.Variables) > 0 {
+		return "", errors.New("variables can crash an API server")
 	}
-	for _, step := range []struct {
-		expression string
-		passes     types.Bool
-	}{{spec.MatchConditions[0].Expression, false}, {spec.Validations[0].Expression, true}} {
-		if value := evaluate(step.expression, input); value.Type() != types.BoolType {
-			return "", fmt.Errorf("%.100s gives %v", step.expression, value)
-		} else if value == step.passes {
-			return "", nil
+	if matches := evaluate(spec.MatchConditions[0].Expression, input); matches == types.False {
+		return "", nil
+	} else if matches != types.True {
+		return "", fmt.Errorf("the match condition gives %v", matches)
+	}
+	for _, v := range spec.Validations {
+		passes := evaluate(v.Expression, input)
+		if passes == types.True {
+			continue
 		}
+		worded := evaluate(v.MessageExpression, input)
+		if message, ok := worded.(types.String); passes == types.False && ok && len(message) <= maxMessageLength {
+			return string(message), nil
+		}
+		return "", fmt.Errorf("a validation gives %v, with the message %v", passes, worded)
 	}
-	value := evaluate(spec.Validations[0].MessageExpression, input)
-	message, ok := value.(types.String)
-	if !ok || len(message) > maxMessageLength {
-		return "", fmt.Errorf("the message is %v", value)
-	}
-	return string(message), nil
+	return "", nil
 }

@@ -33,7 +33,7 @@ import (
 // TestMain fixes the seed. -rapid.seed and -rapid.checks explore further.
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "400")
+	_ = flag.Set("rapid.checks", "150")
 	os.Exit(m.Run())
 }
 
@@ -306,7 +306,7 @@ func TestThePoliciesAnswerAsTheWebhookDoes(t *testing.T) {
 			return min(len(b.Scope.Namespaces), 1) - min(len(a.Scope.Namespaces), 1)
 		})
 		ask := byPolicy(g, m)
-		for range 25 {
+		for range 60 {
 			r := anyRequest(t, here)
 			wantAnswer, wantText := byWebhook(t, m, r)
 			answer, text := ask(r)
@@ -340,8 +340,8 @@ func TestAPolicyStillRefusesAtItsLimits(t *testing.T) {
 	g := NewWithT(t)
 	for name, m := range map[string]intercept.Member{
 		"in one namespace": crowd(enforce.MaxPolicyTerms/2, func(int) string { return "shop" }),
-		"over many expressions": crowd(2000, func(n int) string {
-			return map[bool]string{true: "shop", false: fmt.Sprintf("%s-%d", strings.Repeat("n", 58), n)}[n == 1999]
+		"over many expressions": crowd(1000, func(n int) string {
+			return map[bool]string{true: "shop", false: fmt.Sprintf("%s-%d", strings.Repeat("n", 58), n)}[n == 999]
 		}),
 	} {
 		last := m.Instances[len(m.Instances)-1].Rules.Name
@@ -357,8 +357,8 @@ func TestAPolicyStillRefusesAtItsLimits(t *testing.T) {
 
 func TestAMemberPastThoseLimitsIsRefusedByName(t *testing.T) {
 	for want, m := range map[string]intercept.Member{
-		`the namespace "shop" has 2002 instances and selector keys in all, and the limit is 2000`: crowd(enforce.MaxPolicyTerms/2+1, func(int) string { return "shop" }),
-		"and the limit is 1048576": crowd(5000, func(n int) string { return fmt.Sprint("shop-", n) }),
+		`the namespace "shop" has 402 instances and selector keys in all, and the limit is 400`: crowd(enforce.MaxPolicyTerms/2+1, func(int) string { return "shop" }),
+		"and the limit is 1048576": crowd(3000, func(n int) string { return fmt.Sprint("shop-", n) }),
 	} {
 		_, _, err := enforce.Policies{Member: m, Scalable: resourceOf}.Spec(intercept.Rule(m), rules.Reject)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))

@@ -110,7 +110,7 @@ func (e *Enforcer) webhooks(m *member.Member, p intercept.Plan, ca []byte) ([]we
 	}
 
 	// The probe fails closed, because under Ignore the cause of a failure vanishes.
-	revision := revisionOf(append(hooks, calling("probe", ProbeRoute, admissionregistrationv1.Fail)), "")
+	revision := revisionOf(append(hooks, calling("probe", ProbeRoute, admissionregistrationv1.Fail)))
 	probe := calling("probe", strings.Replace(ProbeRoute, "{revision}", revision, 1), admissionregistrationv1.Fail)
 	probe.Rules = []admissionregistrationv1.RuleWithOperations{probeRule}
 	probe.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Namespace}}

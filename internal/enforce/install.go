@@ -39,10 +39,9 @@ func ownedBy(m *member.Member, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationMember: string(m.Name)}}
 }
 
-// revisionOf hashes what is to be written, and whatever else goes into it later.
-func revisionOf[T any](content T, more string) string {
+func revisionOf[T any](content T) string {
 	encoded, _ := json.Marshal(content)
-	sum := sha256.Sum256(append(encoded, more...))
+	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:6])
 }
 

@@ -19,9 +19,10 @@ import (
 
 // These are in CEL.
 const (
-	user     = `request.userInfo.?username.orValue("")`
-	onScale  = `request.?subResource.orValue("") == "scale"`
-	anyLabel = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
+	user      = `request.userInfo.?username.orValue("")`
+	namespace = `request.?namespace.orValue("")`
+	onScale   = `request.?subResource.orValue("") == "scale"`
+	anyLabel  = `object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})`
 )
 
 const (
@@ -139,7 +140,7 @@ func relabels(s intercept.Selection) string {
 	case len(namespaces) > maxList || slices.Contains(coarse, metav1.NamespaceAll):
 		return anyLabel
 	default:
-		return fmt.Sprintf(`%s || (request.?namespace.orValue("") in %s && %s)`, expression, namespaces, anyLabel)
+		return fmt.Sprintf(`%s || (%s in %s && %s)`, expression, namespace, namespaces, anyLabel)
 	}
 }
 

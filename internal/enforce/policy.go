@@ -20,16 +20,29 @@ import (
 	"driftguard.io/driftguard/internal/workload"
 )
 
-type variable = admissionregistrationv1.Variable
+// step gives a name to a value in CEL.
+type step struct {
+	Name       string `json:"name"`
+	Expression string `json:"expression"`
+}
+
+// let is body with the steps' names bound. A policy's own variables would read better, but an API server can crash
+// when it compiles some while it evaluates others (kubernetes/kubernetes 135757), and these policies change often.
+func let(steps []step, body string) string {
+	for _, s := range slices.Backward(steps) {
+		body = "[dyn(" + s.Expression + ")].map(" + s.Name + ",\n" + body + ")[0]"
+	}
+	return body
+}
 
 //go:embed policy.yaml
 var programText []byte
 
-var program = sync.OnceValue(func() (variables []variable) {
-	if err := yaml.UnmarshalStrict(programText, &variables); err != nil {
+var program = sync.OnceValue(func() (steps struct{ Judge, Word []step }) {
+	if err := yaml.UnmarshalStrict(programText, &steps); err != nil {
 		panic(err)
 	}
-	return variables
+	return steps
 })
 
 // Policies writes a member's rulings as ValidatingAdmissionPolicies.
@@ -45,11 +58,6 @@ type Policies struct {
 // in one object, so that no write slips between two updates. Every field that the API server would default is set.
 func (p Policies) Spec(all []intercept.Rulings, answer rules.Answer) (spec admissionregistrationv1.ValidatingAdmissionPolicySpec, revision string, _ error) {
 	rulings := slices.DeleteFunc(slices.Clone(all), func(r intercept.Rulings) bool { return !r.Gives(answer) })
-	data, err := encodeRulings(rulings, p.Covering(rulings), answer)
-	if err != nil {
-		return spec, "", err
-	}
-
 	resources := []admissionregistrationv1.NamedRuleWithOperations{{ResourceNames: []string{probeLease}, RuleWithOperations: probeRule}}
 	matches, described := []string{isPolicyProbe}, []string{"[]"}
 	for _, kind := range kindsOf(rulings) {
@@ -57,14 +65,34 @@ func (p Policies) Spec(all []intercept.Rulings, answer rules.Answer) (spec admis
 			resources = append(resources, admissionregistrationv1.NamedRuleWithOperations{RuleWithOperations: rule})
 		}
 		matches = append(matches, p.needsJudging(kind))
-		described = append(described, fmt.Sprintf("(%s ? [%s] : [])", p.needsJudging(kind), describe(kind)))
+		described = append(described, fmt.Sprintf("(%s ? [%s] : [])", p.isFor(kind), describe(kind)))
 	}
 
-	message := "variables.what + " + strconv.Quote(" on "+string(p.Name)) + " + variables.why"
+	// The name of a Kubernetes object has no percent sign.
+	message := strconv.Quote("%s on "+string(p.Name)+"%s") + ".format([what, why])"
 	if answer == rules.Reject {
 		// A policy cannot know whether the hub is up. As a comment, the hint leaves the command before it whole.
-		message += fmt.Sprintf(" + %q + variables.ns + %q",
-			"  # if the hub is down: kubectl --context "+workload.ShellWord(string(p.Name))+" label namespace ", " "+v1.LabelOverride+"=true")
+		hint := "  # if the hub is down: kubectl --context " + workload.ShellWord(string(p.Name)) + " label namespace %s " + v1.LabelOverride + "=true"
+		message += " + " + strconv.Quote(hint) + ".format([ns])"
+	}
+	request := []step{{"ns", namespace}, {"kinds", strings.Join(described, " +\n")}}
+	passes := let(program().Judge, "size(ruled) == 0")
+	words := let(program().Judge, `size(ruled) == 0 ? "" : `+let(program().Word, message))
+	shards, err := encodeRulings(rulings, p.Covering(rulings), answer, maxExpression-len(let(request, words)))
+	if err != nil {
+		return spec, "", err
+	}
+
+	validations := []admissionregistrationv1.Validation{{Expression: "!(" + isPolicyProbe + ")", Reason: ptr.To(metav1.StatusReasonForbidden)}}
+	for _, s := range shards {
+		// The data comes first, since the compiler's work on each constant grows with all the calls before it.
+		elsewhere, steps := isPolicyProbe+" || !("+s.holds+")", slices.Concat(s.data, request)
+		validations = append(validations, admissionregistrationv1.Validation{
+			Expression:        elsewhere + " ||\n" + let(steps, passes),
+			MessageExpression: elsewhere + ` ? "" :` + "\n" + let(slices.Insert(steps, 0, s.messages), words),
+			Message:           "driftguard objects to this write. See why with: kubectl driftguard status",
+			Reason:            ptr.To(metav1.StatusReasonForbidden),
+		})
 	}
 	spec = admissionregistrationv1.ValidatingAdmissionPolicySpec{
 		// Under Fail an expression's error is a 422, which some clients answer by deleting the workload.
@@ -77,16 +105,22 @@ func (p Policies) Spec(all []intercept.Rulings, answer rules.Answer) (spec admis
 			ResourceRules:     resources,
 		},
 		MatchConditions: []admissionregistrationv1.MatchCondition{{Name: "needs-judging", Expression: strings.Join(matches, " ||\n")}},
-		Variables:       slices.Concat([]variable{{Name: "kinds", Expression: strings.Join(described, " +\n")}}, data, program()),
-		Validations: []admissionregistrationv1.Validation{{
-			Expression: "!(" + isPolicyProbe + ") && size(variables.ruled) == 0",
-			Reason:     ptr.To(metav1.StatusReasonForbidden),
-			Message:    "driftguard objects to this write. See why with: kubectl driftguard status",
-		}},
+		Validations:     validations,
 	}
-	revision = revisionOf(spec, message)
-	spec.Validations[0].MessageExpression = fmt.Sprintf("%s ? %q : %s", isPolicyProbe, ProbeAnswer(revision), message)
-	return spec, revision, nil
+	revision = revisionOf(spec)
+	validations[0].Message = ProbeAnswer(revision)
+	return spec, revision, checkSize(validations)
+}
+
+func checkSize(validations []admissionregistrationv1.Validation) error {
+	var total int
+	for _, v := range validations {
+		total += len(v.Expression) + len(v.MessageExpression)
+	}
+	if total > maxPolicy {
+		return fmt.Errorf("%w: its instances and their exceptions take %d bytes, and the limit is %d", errTooLarge, total, maxPolicy)
+	}
+	return nil
 }
 
 func kindsOf(rulings []intercept.Rulings) (kinds []*workload.Kind) {
@@ -102,22 +136,25 @@ func kindsOf(rulings []intercept.Rulings) (kinds []*workload.Kind) {
 	return kinds
 }
 
+// isFor is true of a request for a kind's objects, or for their count.
+func (p Policies) isFor(kind *workload.Kind) string {
+	group := fmt.Sprintf(`request.resource.?group.orValue("") == %q`, kind.Resource.Group)
+	if kind.Spec == nil {
+		return fmt.Sprintf("%s && request.resource.resource == %q", group, kind.Resource.Resource)
+	}
+	// In a match condition, only the kind has the version that the object was converted to.
+	return fmt.Sprintf("%s && (%s ? request.resource.resource == %q : request.kind.kind == %q && request.kind.version == %q)",
+		group, onScale, p.Scalable(kind), kind.Name, kind.Resource.Version)
+}
+
 // needsJudging is true of the writes to a kind that the webhook would be asked about.
 func (p Policies) needsJudging(kind *workload.Kind) string {
-	object := fmt.Sprintf("request.resource.resource == %q", kind.Resource.Resource)
-	if kind.Spec != nil {
-		// In a match condition, only the kind has the version that the object was converted to.
-		object = fmt.Sprintf("request.kind.kind == %q && request.kind.version == %q", kind.Name, kind.Resource.Version)
-	}
-	terms := []string{
-		fmt.Sprintf(`request.resource.?group.orValue("") == %q`, kind.Resource.Group),
-		fmt.Sprintf("%s ? request.resource.resource == %q : %s", onScale, p.Scalable(kind), object),
-	}
+	terms := []string{p.isFor(kind)}
 	for _, condition := range p.conditions(writesOf(kind), anyLabel) {
 		terms = append(terms, condition.Expression)
 	}
 	if len(p.Unguarded) > 0 {
-		terms = append(terms, fmt.Sprintf(`!(request.?namespace.orValue("") in %s)`, celList(p.Unguarded...)))
+		terms = append(terms, fmt.Sprintf(`!(%s in %s)`, namespace, celList(p.Unguarded...)))
 	}
 	if p.Operator != "" {
 		// It scales a moment after it has begun an operation, before any policy could know.
@@ -128,14 +165,18 @@ func (p Policies) needsJudging(kind *workload.Kind) string {
 
 // describe is what policy.yaml needs to know of a kind, and of the write in its terms.
 func describe(kind *workload.Kind) string {
-	// A custom resource can hold anything where its count should be. Like workload.Stop, this takes that for 1.
-	count := func(expression string) string {
-		return fmt.Sprintf("[dyn(%s)].map(n, type(n) == int && n >= 0 ? n : dyn(1))[0]", expression)
-	}
 	w, deletesClaims := writesOf(kind), "false"
+	if workload.Defaults.Has(kind) {
+		w = defaultWrites()
+	}
+	counts := "[oldObject, object].map(o, o == null ? 0 : " + w.count("o") + ")"
+	if kind.Typed == nil {
+		// A custom resource can hold anything where its count should be. Like workload.Stop, this takes that for 1.
+		counts += ".map(n, type(n) == int && dyn(n) >= 0 ? dyn(n) : 1)"
+	}
 	if kind.DeletesClaimsCEL != "" {
 		deletesClaims = "object != null && " + kind.DeletesClaimsCEL
 	}
-	return fmt.Sprintf(`{"alias": dyn(%q), "name": dyn(%q), "counts": dyn(%t), "before": dyn(%s), "after": dyn(%s), "deletesClaims": dyn(%s)}`,
-		kind.Alias, kind.Name, kind.Stop.Counts(), count(w.before()), count(w.after()), deletesClaims)
+	return fmt.Sprintf(`{"alias": dyn(%q), "name": dyn(%q), "counted": dyn(%t), "counts": dyn(%s), "deletesClaims": dyn(%s)}`,
+		kind.Alias, kind.Name, kind.Stop.Counts(), counts, deletesClaims)
 }

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,19 +21,18 @@ import (
 	"driftguard.io/driftguard/internal/workload"
 )
 
-// The rulings are written as constants, which an API server builds once, when it loads the policy.
-// So a request costs a few lookups, however many instances the member has.
+// The rulings are written as constants, so a request costs a few lookups, however many instances the member has.
 
 const (
 	// maxExpression is below the 100,000 characters that an API server allows one expression.
-	maxExpression = 95_000
-	// maxData leaves room below the 1.5 MiB that etcd allows an object.
-	maxData = 1 << 20
+	maxExpression = 98_000
+	// maxPolicy leaves room below the 1.5 MiB that etcd allows an object.
+	maxPolicy = 1 << 20
 	// maxText leaves room for the description of the write and the hint, in the 5 KiB that a message may have.
 	maxText = 4000
 	// MaxPolicyTerms bounds the instances of one namespace and their selectors' keys, taken together.
 	// Far past it, judging a write would cost more than an API server allows, and the write would pass.
-	MaxPolicyTerms = 2000
+	MaxPolicyTerms = 400
 )
 
 var errTooLarge = errors.New("the member needs more than a policy can hold")
@@ -50,70 +50,142 @@ func (c *constants) add(literal string) int {
 			c.places = map[string]int{}
 		}
 		place = len(c.literals)
-		c.places[literal], c.literals = place, append(c.literals, "dyn("+literal+")")
+		c.places[literal], c.literals = place, append(c.literals, literal)
 	}
 	return place
 }
 
-// encoder turns the rulings with one answer into the variables that policy.yaml reads.
-type encoder struct {
-	answer                                rules.Answer
-	selectors, profiles, tables, messages constants
-	// facts are by a keyword and what they are about.
-	facts map[string]string
+func (c *constants) String() string { return "[" + strings.Join(c.literals, ",\n") + "]" }
+
+// shard is the data for a range of namespaces, which fits one expression.
+type shard struct {
+	// holds is true of a request in the range, in CEL.
+	holds    string
+	data     []step
+	messages step
 }
 
-func encodeRulings(rulings []intercept.Rulings, covering map[v1.WorkloadRef][]int, answer rules.Answer) ([]variable, error) {
-	if err := checkTerms(rulings); err != nil {
-		return nil, err
+// holding is what the rulings say of one namespace. Instances go by their places in the rulings.
+type holding struct {
+	instances []int
+	special   map[specially]intercept.Table
+	facts     map[string]string
+}
+
+type specially struct {
+	instance int
+	v1.WorkloadRef
+}
+
+func byNamespace(rulings []intercept.Rulings, covering map[v1.WorkloadRef][]int) map[string]*holding {
+	all := map[string]*holding{}
+	in := func(namespace string) *holding {
+		if all[namespace] == nil {
+			all[namespace] = &holding{special: map[specially]intercept.Table{}, facts: map[string]string{}}
+		}
+		return all[namespace]
 	}
-	e := encoder{answer: answer, facts: map[string]string{}}
 	for id, r := range rulings {
-		e.addInstance(id, r)
+		for _, namespace := range r.Scope.Keys() {
+			in(namespace).instances = append(in(namespace).instances, id)
+		}
+		for ref, table := range r.Special {
+			in(ref.Namespace).special[specially{id, ref}] = table
+		}
+		for _, owner := range r.Owners {
+			in(owner.Namespace).facts[fmt.Sprintf("started %d %s %s", id, owner.Group, owner.WorkloadRef)] = ""
+		}
+		for _, ref := range r.DeletesClaims {
+			in(ref.Namespace).facts["claims "+ref.String()] = ""
+		}
 	}
 	for ref, ids := range covering {
 		list := ","
 		for _, id := range ids {
 			list += strconv.Itoa(id) + ","
 		}
-		e.facts["selected "+ref.String()] = list
+		in(ref.Namespace).facts["selected "+ref.String()] = list
 	}
+	return all
+}
 
+// encodeRulings halves the namespaces until the data of each part has at most room characters.
+func encodeRulings(rulings []intercept.Rulings, covering map[v1.WorkloadRef][]int, answer rules.Answer, room int) ([]shard, error) {
+	if err := checkTerms(rulings); err != nil || len(rulings) == 0 {
+		return nil, err
+	}
+	all := byNamespace(rulings, covering)
+	var split func(names []string, from, to string) ([]shard, error)
+	split = func(names []string, from, to string) ([]shard, error) {
+		e := encoder{answer: answer, rulings: rulings, facts: map[string]string{}}
+		for _, name := range append([]string{metav1.NamespaceAll}, names...) {
+			e.add(name, all[name])
+		}
+		s := e.shard(fmt.Sprintf("%[1]s >= %[2]q && %[1]s < %[3]q", namespace, from, to))
+		size := len(let(append(s.data, s.messages), ""))
+		switch half := len(names) / 2; {
+		case size <= room:
+			return []shard{s}, nil
+		case half == 0:
+			return nil, fmt.Errorf("%w: the namespace %q takes %d bytes, and the limit is %d", errTooLarge, strings.Join(names, ""), size, room)
+		default:
+			lower, lowerErr := split(names[:half], from, names[half])
+			upper, upperErr := split(names[half:], names[half], to)
+			return append(lower, upper...), cmp.Or(lowerErr, upperErr)
+		}
+	}
+	// These bounds lie outside all names.
+	return split(slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == metav1.NamespaceAll }), "", "~")
+}
+
+// encoder turns the rulings with one answer into the values that policy.yaml reads.
+type encoder struct {
+	answer                                rules.Answer
+	rulings                               []intercept.Rulings
+	selectors, profiles, tables, messages constants
+	// facts are by a keyword and what they are about.
+	facts map[string]string
+}
+
+func (e *encoder) add(namespace string, h *holding) {
+	if h == nil {
+		return
+	}
+	for _, id := range h.instances {
+		e.facts["instances "+namespace] += e.record(id)
+	}
+	order := func(a, b specially) int {
+		return cmp.Or(a.instance-b.instance, drift.Compare(a.WorkloadRef, b.WorkloadRef))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(h.special), order) {
+		e.facts[fmt.Sprintf("special %d %s", key.instance, key.WorkloadRef)] = strconv.Itoa(e.addTable(e.rulings[key.instance].Instance, h.special[key]))
+	}
+	maps.Copy(e.facts, h.facts)
+}
+
+func (e *encoder) record(id int) string {
+	r := e.rulings[id]
+	var profile []string
+	for _, kind := range slices.SortedFunc(maps.Keys(r.Usual), func(a, b *workload.Kind) int { return cmp.Compare(a.Alias, b.Alias) }) {
+		profile = append(profile, fmt.Sprintf("%q: %d", kind.Alias, e.addTable(r.Instance, r.Usual[kind])))
+	}
+	return fmt.Sprintf("%d,%s,%s,%d,%d;", id, r.Instance.Name, operationOf(r.Instance),
+		e.selectors.add(selectorLiteral(r.Scope.Selector)), e.profiles.add("{"+strings.Join(profile, ", ")+"}"))
+}
+
+func (e *encoder) shard(holds string) shard {
 	var facts []string
 	for _, key := range slices.Sorted(maps.Keys(e.facts)) {
 		facts = append(facts, strconv.Quote(key)+": "+strconv.Quote(e.facts[key]))
 	}
-	variables := slices.Concat(
-		sharded("facts", "[{%s}]", facts), sharded("selectors", "[%s]", e.selectors.literals), sharded("profiles", "[%s]", e.profiles.literals),
-		sharded("tables", "[%s]", e.tables.literals), sharded("messages", "[%s]", e.messages.literals),
-	)
-	return variables, checkSize(variables)
-}
-
-func (e *encoder) addInstance(id int, r intercept.Rulings) {
-	var profile []string
-	for _, kind := range slices.SortedFunc(maps.Keys(r.Usual), func(a, b *workload.Kind) int { return strings.Compare(string(a.Alias), string(b.Alias)) }) {
-		profile = append(profile, fmt.Sprintf("%q: %d", kind.Alias, e.addTable(r.Instance, r.Usual[kind])))
-	}
-	record := fmt.Sprintf("%d,%s,%s,%d,%d;", id, r.Instance.Name, operationOf(r.Instance),
-		e.selectors.add(selectorLiteral(r.Scope.Selector)), e.profiles.add("{"+strings.Join(profile, ", ")+"}"))
-	for _, namespace := range r.Scope.Keys() {
-		e.facts["instances "+namespace] += record
-	}
-
-	for _, ref := range slices.SortedFunc(maps.Keys(r.Special), drift.Compare) {
-		e.facts[fmt.Sprintf("special %d %s", id, ref)] = strconv.Itoa(e.addTable(r.Instance, r.Special[ref]))
-	}
-	for _, owner := range r.Owners {
-		e.facts[fmt.Sprintf("started %d %s %s", id, owner.Group, owner.WorkloadRef)] = ""
-	}
-	for _, ref := range r.DeletesClaims {
-		e.facts["claims "+ref.String()] = ""
-	}
+	return shard{holds: holds, messages: step{"messages", e.messages.String()}, data: []step{
+		{"facts", "{" + strings.Join(facts, ",\n") + "}"}, {"selectors", e.selectors.String()}, {"profiles", e.profiles.String()}, {"tables", e.tables.String()},
+	}}
 }
 
 func (e *encoder) addTable(i rules.Instance, table intercept.Table) int {
-	var entries []string
+	// An empty map would have no type.
+	entries := []string{`"": 0`}
 	for _, class := range slices.Sorted(maps.Keys(table)) {
 		if ruling := table[class]; ruling.Answer == e.answer {
 			entries = append(entries, fmt.Sprintf("%q: %d", class, e.messages.add(strconv.Quote(template(i, ruling.Text)))))
@@ -154,23 +226,14 @@ func selectorLiteral(selector labels.Selector) string {
 	var terms []string
 	for _, r := range requirements {
 		wanted := !slices.Contains([]selection.Operator{selection.NotIn, selection.NotEquals, selection.DoesNotExist}, r.Operator())
-		terms = append(terms, fmt.Sprintf(`{"key": dyn(%q), "values": dyn(%s), "wanted": dyn(%t)}`, r.Key(), celList(r.Values().List()...), wanted))
+		// With no values, any will do.
+		var values string
+		if list := r.Values().List(); len(list) > 0 {
+			values = "," + strings.Join(list, ",") + ","
+		}
+		terms = append(terms, fmt.Sprintf(`{"key": %q, "values": %q, "wanted": "%t"}`, r.Key(), values, wanted))
 	}
 	return "[" + strings.Join(terms, ", ") + "]"
-}
-
-// sharded spreads items over as many variables as their length needs, and adds one that joins them. format makes a list of some.
-func sharded(name, format string, items []string) (variables []variable) {
-	parts := []string{"[]"}
-	for len(items) > 0 {
-		count, length := 1, len(items[0])
-		for ; count < len(items) && length+len(items[count]) < maxExpression-100; count++ {
-			length += len(items[count]) + len(",\n")
-		}
-		part := variable{Name: fmt.Sprint(name, len(variables)), Expression: fmt.Sprintf(format, strings.Join(items[:count], ",\n"))}
-		variables, parts, items = append(variables, part), append(parts, "variables."+part.Name), items[count:]
-	}
-	return append(variables, variable{Name: name, Expression: "dyn(" + strings.Join(parts, " + ") + ")"})
 }
 
 func checkTerms(rulings []intercept.Rulings) error {
@@ -189,19 +252,6 @@ func checkTerms(rulings []intercept.Rulings) error {
 		if count > MaxPolicyTerms {
 			return fmt.Errorf("%w: the namespace %q has %d instances and selector keys in all, and the limit is %d", errTooLarge, namespace, count, MaxPolicyTerms)
 		}
-	}
-	return nil
-}
-
-func checkSize(variables []variable) error {
-	var total int
-	for _, v := range variables {
-		if total += len(v.Expression); len(v.Expression) > maxExpression {
-			return fmt.Errorf("%w: %.80s... has %d characters, and the limit is %d", errTooLarge, v.Expression, len(v.Expression), maxExpression)
-		}
-	}
-	if total > maxData {
-		return fmt.Errorf("%w: its instances and their exceptions take %d bytes, and the limit is %d", errTooLarge, total, maxData)
 	}
 	return nil
 }

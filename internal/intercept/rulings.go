@@ -114,12 +114,10 @@ func (i Instance) rule(cluster v1.ClusterName) Rulings {
 		}
 	}
 
-	// The default kinds own no workloads.
-	if i.Scope.Kinds != nil {
-		for _, ref := range slices.AppendSeq(drift.Refs(sample.Workloads), maps.Keys(sample.Owners)) {
-			if kind := i.Scope.Kinds.Named(ref.Kind); kind != nil && started.Has(sample.Top(ref)) {
-				r.Owners = append(r.Owners, kind.ID(ref.Namespace, ref.Name))
-			}
+	// Listing every Deployment, which in practice owns no workload, would fill the policy.
+	for _, ref := range slices.AppendSeq(drift.Refs(sample.Workloads), maps.Keys(sample.Owners)) {
+		if kind := i.Scope.Kinds.Named(ref.Kind); kind != nil && !workload.Defaults.Has(kind) && started.Has(sample.Top(ref)) {
+			r.Owners = append(r.Owners, kind.ID(ref.Namespace, ref.Name))
 		}
 	}
 	return r
