@@ -30,14 +30,14 @@ var policyPair = []struct {
 	{member.WarningsName, rules.Warn, admissionregistrationv1.Warn},
 }
 
-// installPolicies returns the revisions of both policies, joined.
-func (e *Enforcer) installPolicies(ctx context.Context, m *member.Member, in intercept.Member) (revisions string, _ error) {
+// installPolicies returns the revisions of both policies.
+func (e *Enforcer) installPolicies(ctx context.Context, m *member.Member, in intercept.Member) (revisions []string, _ error) {
 	api, rulings := m.Client.AdmissionregistrationV1(), intercept.Rule(in)
 	policies := Policies{Member: in, Exempt: e.exempt(m), Scalable: m.Scalable}
 	for _, p := range policyPair {
 		spec, revision, err := policies.Spec(rulings, p.answer)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		// The hub hears of no write, so the member's audit log is the only record.
 		bound := admissionregistrationv1.ValidatingAdmissionPolicyBindingSpec{
@@ -46,14 +46,14 @@ func (e *Enforcer) installPolicies(ctx context.Context, m *member.Member, in int
 		_, err = keep(ctx, e, m, api.ValidatingAdmissionPolicies(), &policy{TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: ownedBy(m, p.name), Spec: spec},
 			func(stored *policy) bool { return set(&stored.Spec, spec) })
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		_, err = keep(ctx, e, m, api.ValidatingAdmissionPolicyBindings(), &binding{TypeMeta: typeOf("ValidatingAdmissionPolicyBinding"), ObjectMeta: ownedBy(m, p.name), Spec: bound},
 			func(stored *binding) bool { return set(&stored.Spec, bound) })
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		revisions += revision
+		revisions = append(revisions, revision)
 	}
 	return revisions, nil
 }

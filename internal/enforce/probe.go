@@ -35,8 +35,8 @@ var (
 // ProbeAnswer is what the webhook and the policies answer a probe with.
 func ProbeAnswer(revision string) string { return "driftguard serves revision " + revision }
 
-// probe returns the revision that the member's API server is enforcing, and what is wrong unless that is a recent one.
-func (e *Enforcer) probe(ctx context.Context, m *member.Member) (revision string, otherwise metav1.Condition) {
+// probe returns the revisions that the member's API server is enforcing, and what is wrong unless those are recent.
+func (e *Enforcer) probe(ctx context.Context, m *member.Member) (revisions []string, otherwise metav1.Condition) {
 	body, _ := json.Marshal(coordinationapply.Lease(probeLease, e.Namespace).WithLabels(map[string]string{labelProbe: probeFor[m.Enforcement]}))
 	// The typed client would drop the warning, with which the second policy answers.
 	response := m.Client.CoordinationV1().RESTClient().Patch(types.ApplyPatchType).Namespace(e.Namespace).Resource("leases").Name(probeLease).
@@ -44,24 +44,24 @@ func (e *Enforcer) probe(ctx context.Context, m *member.Member) (revision string
 	err := response.Error()
 	answers := fmt.Sprint(err, response.Warnings())
 	for _, match := range answered.FindAllStringSubmatch(answers, -1) {
-		revision += match[1]
+		revisions = append(revisions, match[1])
 	}
 
 	switch {
-	case revision != "":
-		return revision, NotEnforcing(v1.ReasonProbeFailed, "the member's API server still uses an older %s", NameOf(m.Enforcement))
+	case len(revisions) > 0:
+		return revisions, NotEnforcing(v1.ReasonProbeFailed, "the member's API server still uses an older %s", NameOf(m.Enforcement))
 	case err == nil:
-		return "", NotEnforcing(v1.ReasonProbeFailed, "the member's API server did not apply the %s to the probe", NameOf(m.Enforcement))
+		return nil, NotEnforcing(v1.ReasonProbeFailed, "the member's API server did not apply the %s to the probe", NameOf(m.Enforcement))
 	case apierrors.IsNotFound(err):
 		// Credentials made by hand may come without the namespace, and with the right to create it.
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
 		_, _ = m.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: v1.FieldManager})
-		return "", NotEnforcing(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
+		return nil, NotEnforcing(v1.ReasonProbeFailed, "the namespace %s does not exist in the member", e.Namespace)
 	case !strings.Contains(answers, "failed calling webhook"):
-		return "", callFailed(err)
+		return nil, callFailed(err)
 	case strings.Contains(answers, "x509:") || strings.Contains(answers, "tls:"):
-		return "", NotEnforcing(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", err)
+		return nil, NotEnforcing(v1.ReasonBadCertificate, "the member does not accept the webhook's certificate: %.1000s", err)
 	default:
-		return "", NotEnforcing(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", err)
+		return nil, NotEnforcing(v1.ReasonNoRoute, "the member cannot reach the webhook: %.1000s", err)
 	}
 }

@@ -40,8 +40,26 @@ type rollout struct {
 }
 
 type written struct {
-	revision string
-	stamps   stamps
+	// revisions has one for each object that answers the probe.
+	revisions []string
+	stamps    stamps
+	proven    bool
+}
+
+// loaded returns the place of the newest write that every answer has reached, or -1. Two policies need not load together.
+func (r *rollout) loaded(answers []string) int {
+	at := len(r.written) - 1
+	if len(answers) != len(r.written[at].revisions) {
+		return -1
+	}
+	for n, answer := range answers {
+		newest := len(r.written) - 1
+		for newest >= 0 && r.written[newest].revisions[n] != answer {
+			newest--
+		}
+		at = min(at, newest)
+	}
+	return at
 }
 
 // tolerates has terms that exclude a protected namespace removed once. If they come back, removing them again would only start a fight.
@@ -90,16 +108,18 @@ func (e *Enforcer) write(ctx context.Context, r *rollout, in intercept.Member, n
 			return err
 		}
 	}
-	revision, err := e.install(ctx, r, r.member.Enforcement, in)
+	revisions, err := e.install(ctx, r, r.member.Enforcement, in)
 	if err != nil {
 		return err
 	}
 	if r.firstWrite.IsZero() {
 		r.firstWrite = time.Now()
 	}
-	r.written = append(slices.DeleteFunc(r.written, func(w written) bool { return w.revision == revision }), written{revision, now})
+	if last := len(r.written) - 1; last >= 0 && slices.Equal(r.written[last].revisions, revisions) {
+		r.written = r.written[:last]
+	}
 	// A member that loads none of them must not cost memory without end.
-	r.written = r.written[max(0, len(r.written)-16):]
+	r.written = append(r.written[max(0, len(r.written)-32):], written{revisions: revisions, stamps: now})
 	return nil
 }
 
@@ -122,12 +142,13 @@ func (e *Enforcer) keepFormer(ctx context.Context, r *rollout, in intercept.Memb
 	return nil
 }
 
-func (e *Enforcer) install(ctx context.Context, r *rollout, form v1.Enforcement, in intercept.Member) (revision string, _ error) {
+func (e *Enforcer) install(ctx context.Context, r *rollout, form v1.Enforcement, in intercept.Member) (revisions []string, _ error) {
 	if form == v1.EnforcementPolicy {
 		r.excluded = nil
 		return e.installPolicies(ctx, r.member, in)
 	}
-	return e.installWebhooks(ctx, r, in)
+	revision, err := e.installWebhooks(ctx, r, in)
+	return []string{revision}, err
 }
 
 // awaitLoaded probes for the last write. It returns the newest that the member was seen to enforce, and forgets those before it.
@@ -136,17 +157,18 @@ func (e *Enforcer) awaitLoaded(ctx context.Context, r *rollout) (loaded *written
 	at := -1
 	failure = callFailed(context.DeadlineExceeded)
 	_ = wait.ExponentialBackoffWithContext(ctx, probing, func(ctx context.Context) (bool, error) {
-		revision, otherwise := e.probe(ctx, r.member)
+		answers, otherwise := e.probe(ctx, r.member)
 		if ctx.Err() == nil {
 			failure = otherwise
 		}
-		at = slices.IndexFunc(r.written, func(w written) bool { return w.revision == revision })
+		at = r.loaded(answers)
 		return at == last, nil
 	})
 
 	// A revision that was proven before shows no progress.
-	if at == last || at > 0 {
+	if at >= 0 && !r.written[at].proven {
 		r.written, r.doubted = r.written[at:], time.Time{}
+		r.written[0].proven = true
 		return &r.written[0], failure
 	}
 	if r.doubted.IsZero() {
