@@ -55,17 +55,17 @@ func measureAdmission() {
 	}
 	before := calls()
 	ours, theirs := alternate(guarded, bare, 20, func(app *App, n int) error { return app.Scale(env.East, int32(4+n%5)) })
-	compare("routine scale against no guard, median", ours.percentile(50), theirs.percentile(50), 1.15)
+	compare("routine scale against no guard, median", ours.median(), theirs.median(), 1.15)
 
 	annotate := func(app *App, n int) error {
 		return env.East.Patch(ctx, app.Workload("web", 0), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"n":"%d"}}}`, n)))
 	}
 	ours, theirs = alternate(guarded, bare, 20, annotate)
-	compare("other write against no guard, median", ours.percentile(50), theirs.percentile(50), 1.05)
+	compare("other write against no guard, median", ours.median(), theirs.median(), 1.05)
 	require("webhook calls for both", fmt.Sprint(calls()-before), "", "0", calls() == before)
 
 	ours, theirs = alternate(idle, bare, 20, annotate)
-	relate("the same under a webhook whose only match condition is false", ours.percentile(50), theirs.percentile(50))
+	relate("the same under a webhook whose only match condition is false", ours.median(), theirs.median())
 }
 
 // measurePolicy has the members enforce by policy, with every instance Strict. It returns the median of a refused scale.
@@ -97,6 +97,6 @@ func measurePolicy() time.Duration {
 		Eventually(func() error { return app.Scale(env.West, 1) }).Should(BeRefused("Strict mode"))
 		time.Sleep(rand.N(time.Second))
 	}
-	note(fmt.Sprintf("drifting write to a policy's lock, %d instances, median and longest", len(shops)), lags.percentile(50).Round(time.Millisecond).String(), slices.Max(lags).Round(time.Millisecond).String())
-	return refusals.percentile(50)
+	note(fmt.Sprintf("drifting write to a policy's lock, %d instances, median and longest", len(shops)), lags.median().Round(time.Millisecond).String(), slices.Max(lags).Round(time.Millisecond).String())
+	return refusals.median()
 }

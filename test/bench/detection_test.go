@@ -73,7 +73,7 @@ func measureDetection(bare *App, record *v1.DisasterOperation) (detection, floor
 		})
 		time.Sleep(pause / 4)
 	}
-	return ours.percentile(50), theirs.percentile(50)
+	return ours.median(), theirs.median()
 }
 
 // measureStorm drifts every instance at once, and returns the time until all are Failed.

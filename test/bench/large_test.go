@@ -17,6 +17,7 @@ import (
 var _ = It("measures one large instance", func() {
 	env = Start(sandbox.Options{})
 	Expect(env.Up(ctx, "--pprof-bind-address="+os.Getenv("BENCH_PPROF"))).To(Succeed())
+	const many = 2000
 	worker := func(n int) string { return fmt.Sprint("worker-", n) }
 	newApp := func(workloads int) *App {
 		app := env.NewApp(v1.KindDeployment)
@@ -25,29 +26,29 @@ var _ = It("measures one large instance", func() {
 		})
 		return app
 	}
-	settle := func(app *App, workloads int) {
+	settle := func(app *App) {
 		Eventually(func() bool {
-			return app.Get(env.East, worker(workloads-1)).Serving && app.Get(env.West, worker(workloads-1)).Serving
+			return app.Get(env.East, worker(many-1)).Serving && app.Get(env.West, worker(many-1)).Serving
 		}, "5m").Should(BeTrue())
 		Eventually(func() float64 { return Sum(ManagerMetrics(env.Manager), "controller_runtime_active_workers") }, "5m", "200ms").MustPassRepeatedly(10).Should(BeZero())
 	}
-	small, large, bare := newApp(10), newApp(2000), newApp(2000)
-	settle(bare, 2000)
+	small, large, bare := newApp(10), newApp(many), newApp(many)
+	settle(bare)
 	small.Protect()
 	large.Create()
-	settle(large, 2000)
+	settle(large)
 
 	By("a failover")
 	var ours, theirs timings
 	theirs.time(func() {
 		for replicas, c := range []*sandbox.Cluster{env.East, env.West} {
-			parallel(1, 2000, func(n int) error {
+			parallel(1, many, func(n int) error {
 				_, err := bare.ScaleNamed(c, worker(n), int32(replicas))
 				return err
 			})
 		}
 	})
-	settle(bare, 2000)
+	settle(bare)
 	ours.time(func() {
 		op := large.Submit(v1.DisasterOperationSpec{OperationType: v1.OperationFailover, SkipPreflight: true})
 		// The instance's status is far smaller than the operation's.
@@ -59,7 +60,7 @@ var _ = It("measures one large instance", func() {
 	for _, app := range []*App{small, large} {
 		app.Do(Op(v1.OperationReprotect))
 	}
-	settle(large, 2000)
+	settle(large)
 
 	By("writes from and to zero")
 	for side, c := range map[string]*sandbox.Cluster{"primary": env.West, "secondary": env.East} {
@@ -67,6 +68,6 @@ var _ = It("measures one large instance", func() {
 			_, err := app.ScaleNamed(c, worker(1), int32(n%2))
 			return err
 		})
-		compare("write from or to zero on the "+side+", 2,000 workloads against 10", ours.percentile(50), theirs.percentile(50), 1.5)
+		compare("write from or to zero on the "+side+", 2,000 workloads against 10", ours.median(), theirs.median(), 1.5)
 	}
 })

@@ -73,8 +73,8 @@ func (t *timings) time(do func()) {
 	*t = append(*t, time.Since(start))
 }
 
-func (t *timings) percentile(p int) time.Duration {
-	return slices.Sorted(slices.Values(*t))[len(*t)*p/100]
+func (t *timings) median() time.Duration {
+	return slices.Sorted(slices.Values(*t))[len(*t)/2]
 }
 
 func parallel(from, to int, do func(n int) error) {
