@@ -16,7 +16,7 @@ import (
 // This has a sandbox of its own, since a move needs the stand-in for the nodes.
 var _ = It("measures one large instance", func() {
 	env = Start(sandbox.Options{})
-	Expect(env.Up(ctx, "--pprof-bind-address="+os.Getenv("BENCH_PPROF"))).To(Succeed())
+	Expect(env.UpWith(ctx, "--pprof-bind-address="+os.Getenv("BENCH_PPROF"))).To(Succeed())
 	const many = 2000
 	worker := func(n int) string { return fmt.Sprint("worker-", n) }
 	newApp := func(workloads int) *App {

@@ -34,7 +34,7 @@ var _ = BeforeSuite(func() {
 		Lacks("an older kube-apiserver in OLDER_ASSETS, which make test sets")
 	}
 	env = Start(sandbox.Options{WestAssets: os.Getenv("OLDER_ASSETS")})
-	Expect(env.Up(ctx, "--autoscalers="+gkeAutoscaler)).To(Succeed())
+	Expect(env.UpWith(ctx, "--autoscalers="+gkeAutoscaler)).To(Succeed())
 	Expect(env.Pair(ctx, "west", "east")).To(Succeed())
 })
 

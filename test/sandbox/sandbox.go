@@ -97,8 +97,11 @@ func (s *Sandbox) AddClusters(ctx context.Context, names ...string) ([]*Cluster,
 	return s.clusters[first:], errors.Join(group.Wait(), clientcmd.WriteToFile(*config, s.Kubeconfig))
 }
 
-// Up installs driftguard, pairs east with west, and returns when both are Enforcing. extra are the manager's arguments.
-func (s *Sandbox) Up(ctx context.Context, extra ...string) error {
+// Up installs driftguard, pairs east with west, and returns when both are Enforcing.
+func (s *Sandbox) Up(ctx context.Context) error { return s.UpWith(ctx) }
+
+// UpWith is Up with more arguments for the manager.
+func (s *Sandbox) UpWith(ctx context.Context, extra ...string) error {
 	return Steps(
 		func() error { return s.Install(ctx, "config/default") },
 		func() error { return s.Join(ctx, s.East, s.East.Config.Host) },
